@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/proc"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+// exitStatus is the error of a command that has said all there is to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+// windDown is how long a command has to end by itself after a signal.
+const windDown = 1500 * time.Millisecond
+
+// action makes a cobra RunE of a command's body. It gives the body a context
+// with the reporter, the deadline and the signals, and turns its error into a
+// message and an exit status.
+func (a *app) action(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		if err := a.applyFlags(); err != nil {
+			return err
+		}
+		reporter := report.New(a.view(), a.flags.debug)
+		status, failure := a.supervise(report.With(command.Context(), reporter), func(ctx context.Context) error {
+			defer func() {
+				for _, closer := range slices.Backward(a.closers) {
+					closer()
+				}
+			}()
+			return body(ctx, args)
+		})
+		reporter.Close(status, failure)
+		a.exit = &status
+		return nil
+	}
+}
+
+func (a *app) applyFlags() error {
+	a.flags.sandbox = a.flags.sandbox || a.flags.sandboxFaults != ""
+	switch {
+	case a.flags.parallel < 1:
+		return diag.Input("usage", "--parallel must be at least 1")
+	case a.flags.timeout < 0:
+		return diag.Input("usage", "--timeout must not be negative")
+	case a.flags.dir != "":
+		if err := os.Chdir(a.flags.dir); err != nil {
+			return diag.Input("usage", "-C %s: %v", a.flags.dir, errors.Unwrap(err))
+		}
+	}
+	return nil
+}
+
+// supervise runs body until it ends or, after a signal, until it has had time to.
+func (a *app) supervise(ctx context.Context, body func(context.Context) error) (int, *diag.Error) {
+	signalled, interrupt := context.WithCancel(context.WithoutCancel(ctx))
+	defer interrupt()
+	ctx, programs := proc.Supervise(ctx)
+	ctx, cancel := wait.StopOn(ctx, signalled)
+	defer cancel()
+	if a.flags.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, a.flags.timeout)
+		defer cancel()
+	}
+
+	ended := make(chan error, 1)
+	go func() { ended <- body(ctx) }()
+	var overdue <-chan time.Time
+	signalStatus, wasBusy := 0, false
+	for {
+		select {
+		case err := <-ended:
+			status, failure := outcome(err)
+			if signalStatus != 0 && status != 0 {
+				status = signalStatus
+			}
+			return status, failure
+		case received := <-a.Signals:
+			if signalStatus != 0 {
+				programs.Abort()
+				continue
+			}
+			number, _ := received.(syscall.Signal)
+			signalStatus, overdue, wasBusy = 128+int(number), time.After(windDown), programs.Busy()
+			interrupt()
+		case <-overdue:
+			if !wasBusy {
+				return signalStatus, diag.From(context.Canceled).Then("run the same command again to finish it")
+			}
+			overdue, wasBusy = time.After(windDown), programs.Busy()
+		}
+	}
+}
+
+func outcome(err error) (int, *diag.Error) {
+	if err == nil {
+		return 0, nil
+	}
+	if status, said := errors.AsType[exitStatus](err); said {
+		return int(status), nil
+	}
+	failure := diag.From(cloud.Explain(err))
+	if failure.BadInput {
+		return exitBadInput, failure
+	}
+	return exitFailed, failure
+}

@@ -1,0 +1,142 @@
+// Package cli is the command line: flags in, one call out. It is the only
+// package that wires the others together. Each command has a file, which
+// registers it.
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/engine"
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+// The exit statuses. An interrupted run exits with 128 plus the signal's number.
+const (
+	exitFailed   = 1
+	exitBadInput = 2
+	exitChanges  = 3
+)
+
+// Console is what a run has of the process around it.
+type Console struct {
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Signals        <-chan os.Signal
+	// Dial, if set, carries every AWS call. It lets a test be AWS.
+	Dial cloud.Dialer
+}
+
+// app is one run of the command line.
+type app struct {
+	Console
+	flags sharedFlags
+	// closers run, last first, when the command has ended.
+	closers []func()
+	// exit is the exit status, once a command has run.
+	exit *int
+}
+
+// sharedFlags holds the flags that every command takes.
+type sharedFlags struct {
+	dir, env, region, profile string
+	json, debug, sandbox      bool
+	sandboxFaults             string
+	parallel                  int
+	timeout                   time.Duration
+}
+
+// commands holds the constructor of each top-level command.
+var commands []func(*app) *cobra.Command
+
+// The headings of the root command's help.
+const (
+	groupDeploy = "deploy"
+	groupDropIn = "drop-in"
+	groupParts  = "parts"
+)
+
+// Run runs one command line, and returns the exit status.
+func Run(ctx context.Context, args []string, console Console) int {
+	a := &app{Console: console}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	if a.exit != nil {
+		return *a.exit
+	}
+	if err == nil {
+		return 0
+	}
+	// Parsing failed, perhaps before it reached --json.
+	for _, arg := range args {
+		a.flags.json = a.flags.json || arg == "--json"
+	}
+	failure, explained := errors.AsType[*diag.Error](err)
+	if !explained {
+		first, rest, _ := strings.Cut(err.Error(), "\n")
+		failure = diag.Input("usage", "%s", first).With(strings.Join(strings.Fields(rest), " ")).Then("see: %s --help", command.CommandPath())
+	}
+	report.New(a.view(), false).Close(exitBadInput, failure)
+	return exitBadInput
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "firstgo",
+		Short: "AWS deploys that work on the first go, and prove it",
+		Long: `firstgo deploys the files that you already have (SAM and CloudFormation templates,
+ECS definitions, Copilot manifests, Terragrunt and Terraform trees), then checks
+that what runs is what it built.`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.Stdin)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
+	root.AddGroup(
+		&cobra.Group{ID: groupDeploy, Title: "Deploy a project:"},
+		&cobra.Group{ID: groupDropIn, Title: "Stand in for another tool:"},
+		&cobra.Group{ID: groupParts, Title: "Use one part:"},
+	)
+
+	f := root.PersistentFlags()
+	f.StringVarP(&a.flags.dir, "directory", "C", "", "run as if started in this `folder`")
+	f.StringVar(&a.flags.env, "env", "", "the environment, by `name`")
+	f.StringVar(&a.flags.region, "region", "", "the AWS `region`")
+	f.StringVar(&a.flags.profile, "profile", "", "the AWS `profile`")
+	f.IntVar(&a.flags.parallel, "parallel", engine.DefaultParallel, "how many units to work on at once")
+	f.DurationVar(&a.flags.timeout, "timeout", 0, "end the whole run after this long (default: an hour for each wait)")
+	f.BoolVar(&a.flags.json, "json", false, "print one JSON event a line, the result last")
+	f.BoolVar(&a.flags.debug, "debug", false, "also show each AWS call and each program's output")
+	f.BoolVar(&a.flags.sandbox, "sandbox", false, "rehearse against a simulated AWS; needs no account")
+	f.StringVar(&a.flags.sandboxFaults, "sandbox-faults", "", "--sandbox, with lag, throttling and lost replies drawn from this `seed`")
+
+	for _, command := range commands {
+		root.AddCommand(command(a))
+	}
+	return root
+}
+
+// needsSubcommand is the RunE of a command that only groups others. Left alone,
+// cobra would answer a misspelt one with help and exit status 0.
+func needsSubcommand(command *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return command.Help()
+	}
+	var names []string
+	for _, sub := range command.Commands() {
+		if !sub.Hidden {
+			names = append(names, sub.Name())
+		}
+	}
+	return diag.Input("usage", "%s has no command %s", command.CommandPath(), args[0]).With(diag.Suggest(args[0], names))
+}

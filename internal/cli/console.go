@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+func (a *app) view() report.View {
+	if a.flags.json {
+		return report.JSON(a.Stdout)
+	}
+	screen, isTerminal := terminal(a.Stderr)
+	// CI systems lend a terminal, but keep every redraw in their logs.
+	if !isTerminal || os.Getenv("TERM") == "dumb" || os.Getenv("CI") != "" {
+		return report.Plain(a.Stdout, a.Stderr)
+	}
+	_, resultsOnScreen := terminal(a.Stdout)
+	return report.Terminal(a.Stdout, a.Stderr, func() (int, int) {
+		if width, height, err := term.GetSize(screen); err == nil && width > 0 {
+			return width, height
+		}
+		return 80, 24
+	}, resultsOnScreen && os.Getenv("NO_COLOR") == "")
+}
+
+func terminal(stream any) (descriptor int, is bool) {
+	file, ok := stream.(*os.File)
+	if !ok {
+		return 0, false
+	}
+	return int(file.Fd()), term.IsTerminal(int(file.Fd()))
+}
+
+// asker returns the function that confirms plans, or fails at once if nobody
+// could answer. skip is the flag that does without.
+func (a *app) asker(skip string) (func(context.Context, string) (bool, error), error) {
+	if _, interactive := terminal(a.Stdin); !interactive {
+		return nil, diag.Input("needs-confirmation", "each plan must be confirmed, and there is no terminal to ask on").
+			Then("add %s to go ahead without asking", skip)
+	}
+	answers := bufio.NewReader(a.Stdin)
+	return func(ctx context.Context, question string) (bool, error) {
+		defer report.Pause(ctx)()
+		_, _ = fmt.Fprintf(a.Stderr, "%s [y/N] ", report.Clean(report.Secrets(ctx).Mask(question)))
+		typed := make(chan string, 1)
+		go func() {
+			line, _ := answers.ReadString('\n')
+			typed <- strings.ToLower(strings.TrimSpace(line))
+		}()
+		select {
+		case answer := <-typed:
+			return answer == "y" || answer == "yes", nil
+		case <-ctx.Done():
+			_, _ = io.WriteString(a.Stderr, "\n")
+			return false, ctx.Err()
+		}
+	}, nil
+}

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+func init() { commands = append(commands, logsCommand) }
+
+func logsCommand(a *app) *cobra.Command {
+	var (
+		last   time.Duration
+		follow bool
+	)
+	command := &cobra.Command{
+		Use:     "logs [UNIT]",
+		GroupID: groupDeploy,
+		Short:   "Show the recent logs of a service, or of a stack's functions",
+		Args:    cobra.MaximumNArgs(1),
+	}
+	command.RunE = a.action(func(ctx context.Context, names []string) error {
+		c, err := a.chooseOne(ctx, names)
+		if err != nil {
+			return err
+		}
+		definition := c.units[0]
+		u, _, err := c.engine.Open(ctx, definition)
+		if err != nil {
+			return err
+		}
+		logger, hasLogs := u.(unit.Logger)
+		if !hasLogs {
+			return diag.Input("unsupported", "%s is a %s unit, which has no logs", definition.Name, definition.Kind)
+		}
+		lines := 0
+		err = logger.Logs(ctx, unit.LogQuery{Since: time.Now().Add(-last), Follow: follow}, func(line unit.LogLine) {
+			lines++
+			report.Show(ctx, report.TypePrint, fmt.Sprintf("%s %s %s", line.Time.UTC().Format(time.RFC3339), line.Source, line.Text), nil, line)
+		})
+		if follow && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return nil // --timeout is how a script stops following
+		}
+		if err == nil && lines == 0 {
+			report.Info(ctx, "%s logged nothing in the last %s", definition.Name, last)
+		}
+		return err
+	})
+	command.Flags().DurationVar(&last, "last", time.Hour, "how far back to go")
+	command.Flags().BoolVarP(&follow, "follow", "f", false, "keep showing new lines")
+	return command
+}

@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/project"
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+func init() { commands = append(commands, unitsCommand) }
+
+// listedUnit is a unit in JSON output.
+type listedUnit struct {
+	Name     string   `json:"name"`
+	Kind     string   `json:"kind"`
+	Dir      string   `json:"dir"`
+	Declared bool     `json:"declared"`
+	Needs    []string `json:"needs"`
+}
+
+func unitsCommand(a *app) *cobra.Command {
+	var format string
+	command := &cobra.Command{
+		Use:     "units",
+		GroupID: groupDeploy,
+		Short:   "List the units that were found, and what each needs",
+		Args:    cobra.NoArgs,
+	}
+	command.RunE = a.action(func(ctx context.Context, _ []string) error {
+		w, err := a.workspace(ctx, anyEnvironment)
+		if err != nil {
+			return err
+		}
+		p, err := w.project(ctx)
+		if err != nil {
+			return err
+		}
+		units := p.Below(w.here)
+		if _, err := p.Waves(units); err != nil {
+			return err
+		}
+		listed, rows := []listedUnit{}, [][]string{{"UNIT", "KIND", "FOLDER", "NEEDS"}}
+		for _, d := range units {
+			dir := p.Folder(d)
+			listed = append(listed, listedUnit{d.Name, d.Kind, dir, d.Declared, append([]string{}, d.Needs...)})
+			rows = append(rows, []string{d.Name, d.Kind, dir, strings.Join(d.Needs, ", ")})
+		}
+		report.Result(ctx, struct {
+			Units []listedUnit `json:"units"`
+		}{listed})
+		switch format {
+		case "table":
+			a.print(ctx, table(rows))
+		case "json":
+			a.print(ctx, indented(listed))
+		case "mermaid":
+			a.print(ctx, project.Mermaid(units))
+		case "dot":
+			a.print(ctx, project.Dot(units))
+		default:
+			return diag.Input("usage", "--format %s: expected table, json, mermaid or dot", format)
+		}
+		return nil
+	})
+	command.Flags().StringVar(&format, "format", "table", "table, json, mermaid or dot")
+	return command
+}

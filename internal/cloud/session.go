@@ -1,0 +1,250 @@
+// Package cloud makes the AWS configuration that every client shares: one
+// transport under a stall guard, one retry policy, and rate limits that keep a
+// run inside AWS's own.
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go/logging"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+// Options says how to reach AWS. What is empty comes from the SDK's usual chain.
+type Options struct {
+	Region  string
+	Profile string
+	// Role is assumed with the starting credentials.
+	Role string
+	// Account, if set, is the only account that the session may work in.
+	Account string
+	// Stall is the stall limit; DefaultStall if zero.
+	Stall time.Duration
+	// Dial, if set, carries every connection. No real credential, configuration
+	// file or endpoint setting is then read.
+	Dial Dialer
+}
+
+// Identity is who and where a session is.
+type Identity struct {
+	Account   string
+	Region    string
+	Partition string
+	ARN       string
+}
+
+// Session is lazy access to one account and region: nothing is read or called
+// until it is needed. It is safe for concurrent use.
+type Session struct {
+	options Options
+	parent  *Session // lends its credentials, if this session was derived
+	*family
+
+	mu       sync.Mutex
+	config   *aws.Config
+	identity *Identity
+}
+
+// family is what a session shares with those derived from it.
+type family struct {
+	client *http.Client
+	limits limits
+
+	relativesMu sync.Mutex
+	relatives   map[relative]*Session
+}
+
+type relative struct {
+	parent                *Session
+	region, profile, role string
+}
+
+// NewSession returns a session. It does no I/O.
+func NewSession(o Options) *Session {
+	return &Session{options: o, family: &family{client: NewClient(o.Stall, o.Dial), relatives: map[relative]*Session{}}}
+}
+
+// Close drops idle connections.
+func (s *Session) Close() { s.client.CloseIdleConnections() }
+
+// HTTP is the guarded client that goes wherever the session's AWS calls go.
+func (s *Session) HTTP() *http.Client { return s.client }
+
+// WithDefaults returns a session with this region and profile, where the user
+// gave none. It is for settings from a project's own files.
+func (s *Session) WithDefaults(region, profile string) *Session {
+	o := s.options
+	o.Region, o.Profile = cmp.Or(o.Region, region), cmp.Or(o.Profile, profile)
+	if o.Region == s.options.Region && o.Profile == s.options.Profile {
+		return s
+	}
+	return s.relative(s.parent, o)
+}
+
+// Assume returns a session that takes on role in region, starting from this
+// one's credentials. Either may be empty, to keep this session's.
+func (s *Session) Assume(role, region string) *Session {
+	o := s.options
+	o.Role, o.Region = role, cmp.Or(region, o.Region)
+	return s.relative(s, o)
+}
+
+func (s *Session) relative(parent *Session, o Options) *Session {
+	s.relativesMu.Lock()
+	defer s.relativesMu.Unlock()
+	key := relative{parent, o.Region, o.Profile, o.Role}
+	if s.relatives[key] == nil {
+		s.relatives[key] = &Session{options: o, parent: parent, family: s.family}
+	}
+	return s.relatives[key]
+}
+
+// Config returns the configuration to make SDK clients from. If the session is
+// tied to an account, it first checks that the credentials lead there.
+func (s *Session) Config(ctx context.Context) (aws.Config, error) {
+	if s.options.Account != "" {
+		if _, err := s.Identity(ctx); err != nil {
+			return aws.Config{}, err
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.load(ctx)
+}
+
+// Identity asks AWS, once, whose credentials these are.
+func (s *Session) Identity(ctx context.Context) (Identity, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.identity == nil {
+		cfg, err := s.load(ctx)
+		if err != nil {
+			return Identity{}, err
+		}
+		caller, err := sts.NewFromConfig(cfg).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+		if err != nil {
+			return Identity{}, Explain(err)
+		}
+		parsed, _ := arn.Parse(aws.ToString(caller.Arn))
+		s.identity = &Identity{
+			Account: aws.ToString(caller.Account), Region: cfg.Region,
+			Partition: cmp.Or(parsed.Partition, "aws"), ARN: aws.ToString(caller.Arn),
+		}
+	}
+	if want := s.options.Account; want != "" && want != s.identity.Account {
+		return Identity{}, diag.Input("wrong-account", "these credentials are for account %s, and this environment is %s", s.identity.Account, want).
+			With("signed in as " + s.identity.ARN).Then("choose other credentials with --profile, or another --env")
+	}
+	return *s.identity, nil
+}
+
+// load needs s.mu.
+func (s *Session) load(ctx context.Context) (aws.Config, error) {
+	if s.config != nil {
+		return s.config.Copy(), nil
+	}
+	cfg, err := s.start(ctx)
+	if err != nil {
+		return cfg, err
+	}
+	cfg.Region = cmp.Or(s.options.Region, cfg.Region)
+	if cfg.Region == "" {
+		return cfg, diag.Input("no-region", "no AWS region is set").Then("pass --region, or set AWS_REGION")
+	}
+	if role := s.options.Role; role != "" {
+		cfg.Credentials = guardCredentials(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), role,
+			func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName, o.Duration = "firstgo", time.Hour }))
+	}
+	s.config = &cfg
+	return cfg.Copy(), nil
+}
+
+// start returns the configuration before this session's own role and region.
+func (s *Session) start(ctx context.Context) (aws.Config, error) {
+	if s.parent != nil {
+		s.parent.mu.Lock()
+		defer s.parent.mu.Unlock()
+		return s.parent.load(ctx)
+	}
+	cfg := aws.Config{
+		Region:      "us-east-1",
+		Credentials: credentials.NewStaticCredentialsProvider("AKIASANDBOX000000000", "not-a-real-key", ""),
+		HTTPClient:  withoutRedirects(s.client.Transport),
+
+		RequestChecksumCalculation: aws.RequestChecksumCalculationWhenSupported,
+		ResponseChecksumValidation: aws.ResponseChecksumValidationWhenSupported,
+	}
+	if s.options.Dial == nil {
+		var err error
+		if cfg, err = s.readSettings(ctx); err != nil {
+			return cfg, err
+		}
+	}
+	cfg.Credentials = guardCredentials(cfg.Credentials)
+	cfg.Retryer, cfg.Logger = newRetryer, logging.Nop{}
+	cfg.APIOptions = append(cfg.APIOptions, s.limits.install)
+	return cfg, nil
+}
+
+func (s *Session) readSettings(ctx context.Context) (aws.Config, error) {
+	cfg, err := config.LoadDefaultConfig(ctx,
+		config.WithRegion(s.options.Region),
+		config.WithSharedConfigProfile(s.options.Profile),
+		// This client serves the credential chain, whose calls are all small.
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(cmp.Or(s.options.Stall, DefaultStall))),
+	)
+	if _, missing := errors.AsType[config.SharedConfigProfileNotExistError](err); missing {
+		return cfg, diag.Input("no-profile", "the AWS profile %q does not exist", cmp.Or(s.options.Profile, os.Getenv("AWS_PROFILE"))).
+			Then("list the profiles with: aws configure list-profiles")
+	} else if err != nil {
+		return cfg, diag.Input("aws-config", "the AWS configuration cannot be read: %w", err)
+	}
+	transport := s.client.Transport
+	// The SDK has put AWS_CA_BUNDLE, if there is one, into the client that it was given.
+	if built, ok := cfg.HTTPClient.(*awshttp.BuildableClient); ok && built.GetTransport().TLSClientConfig.RootCAs != nil {
+		trusting := newTransport(nil)
+		trusting.TLSClientConfig = built.GetTransport().TLSClientConfig
+		trusting.TLSClientConfig.NextProtos = nil
+		transport = Guard(trusting, s.options.Stall)
+	}
+	cfg.HTTPClient = withoutRedirects(transport)
+	return cfg, nil
+}
+
+// withoutRedirects keeps a signed request, and its session token, from following a redirect.
+func withoutRedirects(transport http.RoundTripper) *http.Client {
+	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error {
+		return http.ErrUseLastResponse
+	}}
+}
+
+// guardCredentials explains a failure to get credentials, and masks those it gets.
+func guardCredentials(provider aws.CredentialsProvider) aws.CredentialsProvider {
+	return aws.NewCredentialsCache(aws.CredentialsProviderFunc(func(ctx context.Context) (aws.Credentials, error) {
+		found, err := provider.Retrieve(ctx)
+		if err != nil {
+			return found, explainCredentials(err)
+		}
+		for _, secret := range []string{found.SecretAccessKey, found.SessionToken} {
+			if len(secret) >= 16 { // emulators take words such as "test", which are no secret
+				report.Secrets(ctx).Add(secret)
+			}
+		}
+		return found, nil
+	}), func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = time.Minute })
+}

@@ -1,0 +1,108 @@
+package cloud
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"sync"
+	"time"
+)
+
+// hiddenBytes is how much of an upload may sit unread in buffers on the far
+// side, where no acknowledgement tells of the reader's progress.
+const hiddenBytes = 512 << 10
+
+// watchdog cancels one request when it stops moving.
+type watchdog struct {
+	host      string
+	limit     time.Duration
+	slowReply time.Duration
+	cancel    context.CancelCauseFunc
+
+	mu       sync.Mutex
+	timer    *time.Timer // nil once stopped
+	started  time.Time
+	moved    time.Time
+	conn     net.Conn
+	acked    uint64
+	sentSize int64
+	waiting  bool // the request is written and the reply has not begun
+	replied  bool
+	ours     int // above 0 while the delay is the caller's, not the network's
+}
+
+func newWatchdog(host string, limit, slowReply time.Duration, cancel context.CancelCauseFunc) *watchdog {
+	w := &watchdog{host: host, limit: limit, slowReply: slowReply, cancel: cancel, started: time.Now(), moved: time.Now()}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer = time.AfterFunc(limit/8, w.check)
+	return w
+}
+
+// note records movement, after applying change.
+func (w *watchdog) note(change func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	change()
+	w.moved = time.Now()
+}
+
+func (w *watchdog) connected(conn net.Conn) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	w.note(func() { w.conn, w.acked = conn, acknowledged(conn) })
+}
+
+func (w *watchdog) uploaded(n int)    { w.note(func() { w.sentSize += int64(n) }) }
+func (w *watchdog) sent()             { w.note(func() { w.waiting = !w.replied }) }
+func (w *watchdog) ownTime(delta int) { w.note(func() { w.ours += delta }) }
+
+func (w *watchdog) answered() {
+	w.note(func() {
+		w.waiting, w.replied, w.conn = false, true, nil
+		w.ours++ // until the caller reads
+	})
+}
+
+func (w *watchdog) check() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.timer == nil {
+		return
+	}
+	now := time.Now()
+	// The socket's buffer hides a slow link's progress from the writer, but not from the kernel.
+	if acked := acknowledged(w.conn); acked != w.acked || w.ours > 0 {
+		w.acked, w.moved = acked, now
+	}
+	if still := now.Sub(w.moved); still >= w.allowance() {
+		w.cancel(&StallError{Host: w.host, For: still})
+		return
+	}
+	w.timer.Reset(w.limit / 8)
+}
+
+// allowance is the stall limit, plus the time that the far side needs to read
+// its buffers at the pace that the upload has shown so far.
+func (w *watchdog) allowance() time.Duration {
+	allowed := w.limit
+	if w.sentSize > 0 && !w.replied {
+		share := float64(min(w.sentSize, hiddenBytes)) / float64(w.sentSize)
+		allowed += time.Duration(share * float64(w.moved.Sub(w.started)))
+	}
+	if w.waiting {
+		allowed = max(allowed, w.slowReply)
+	}
+	return allowed
+}
+
+func (w *watchdog) stop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.timer != nil {
+		w.timer.Stop()
+		w.timer = nil
+	}
+	w.cancel(nil)
+}

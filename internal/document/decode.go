@@ -1,0 +1,121 @@
+package document
+
+import (
+	"encoding"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+// Decode fills the struct that into points to, by its yaml tags. An unknown key
+// gets its line and the nearest right name. A string field keeps the text of a
+// number or boolean as written. name is what errors call the node.
+func Decode(file, name string, node *yaml.Node, into any) error {
+	if IsNull(node) {
+		return nil
+	}
+	if err := checkShape(file, name, node, reflect.TypeOf(into)); err != nil {
+		return err
+	}
+	if err := node.Decode(into); err != nil {
+		if explained, ok := errors.AsType[*diag.Error](err); ok {
+			return explained
+		}
+		return diag.Input("wrong-type", "%s: %v", name, err).At(file, node.Line)
+	}
+	return nil
+}
+
+func checkShape(file, name string, node *yaml.Node, t reflect.Type) error {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	pointer := reflect.PointerTo(t)
+	if IsNull(node) || t == reflect.TypeFor[yaml.Node]() || t.Kind() == reflect.Interface ||
+		pointer.Implements(reflect.TypeFor[yaml.Unmarshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
+		return nil
+	}
+	if HasCustomTag(node) {
+		return diag.Input("wrong-type", "%s: the tag %s means nothing here", name, node.Tag).At(file, node.Line)
+	}
+	switch t.Kind() {
+	case reflect.Struct, reflect.Map:
+		return checkMap(file, name, node, t)
+	case reflect.Slice:
+		if node.Kind != yaml.SequenceNode {
+			return Expected(file, node, name, "a list")
+		}
+		for _, item := range node.Content {
+			if err := checkShape(file, name, item, t.Elem()); err != nil {
+				return err
+			}
+		}
+	default:
+		if node.Kind != yaml.ScalarNode {
+			return Expected(file, node, name, describe(t))
+		}
+		if node.Decode(reflect.New(t).Interface()) != nil {
+			return diag.Input("wrong-type", "%s: expected %s", name, describe(t)).At(file, node.Line)
+		}
+	}
+	return nil
+}
+
+func checkMap(file, name string, node *yaml.Node, t reflect.Type) error {
+	if !IsMap(node) {
+		return Expected(file, node, name, "a map")
+	}
+	fields := map[string]reflect.Type{}
+	if t.Kind() == reflect.Struct {
+		collectFields(t, fields)
+	}
+	for key, value := range Entries(node) {
+		path := strings.TrimPrefix(name+"."+key.Value, ".")
+		field, known := fields[key.Value]
+		if t.Kind() == reflect.Map {
+			field = t.Elem()
+		} else if !known {
+			return UnknownKey(file, path, key, slices.Collect(maps.Keys(fields)))
+		}
+		if err := checkShape(file, path, value, field); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// UnknownKey is the error for a key that is not one of known. path is its full name.
+func UnknownKey(file, path string, key *yaml.Node, known []string) *diag.Error {
+	return diag.Input("unknown-key", "unknown key %s", path).At(file, key.Line).With(diag.Suggest(key.Value, known))
+}
+
+func collectFields(t reflect.Type, fields map[string]reflect.Type) {
+	for field := range t.Fields() {
+		name, options, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		switch {
+		case strings.Contains(options, "inline") && field.Type.Kind() == reflect.Struct:
+			collectFields(field.Type, fields)
+		case name != "" && name != "-":
+			fields[name] = field.Type
+		}
+	}
+}
+
+func describe(t reflect.Type) string {
+	switch {
+	case t == reflect.TypeFor[time.Duration]():
+		return "a duration such as 30s or 5m"
+	case t.Kind() == reflect.Bool:
+		return "true or false"
+	case t.Kind() == reflect.String:
+		return "text"
+	}
+	return "a number"
+}

@@ -1,0 +1,84 @@
+package document
+
+import (
+	"go.yaml.in/yaml/v3"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+// expander copies a tree without its aliases, merge keys and comments.
+type expander struct {
+	file         string
+	nodes, bytes int
+}
+
+func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
+	if depth > MaxDepth {
+		return nil, tooDeep(e.file, node.Line)
+	}
+	e.nodes++
+	e.bytes += len(node.Value)
+	if e.nodes > MaxNodes || e.bytes > 4*MaxBytes {
+		return nil, diag.Input("input-too-large", "with its aliases expanded, the document is past the limit of %d values or %d MB", MaxNodes, 4*MaxBytes>>20).
+			At(e.file, node.Line)
+	}
+	if node.Kind == yaml.AliasNode {
+		return e.expand(node.Alias, depth+1)
+	}
+	out := &yaml.Node{Kind: node.Kind, Style: node.Style, Tag: node.Tag, Value: node.Value, Line: node.Line, Column: node.Column}
+	for _, child := range node.Content {
+		expanded, err := e.expand(child, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		out.Content = append(out.Content, expanded)
+	}
+	if out.Kind == yaml.MappingNode {
+		return out, e.settleKeys(out)
+	}
+	return out, nil
+}
+
+// settleKeys refuses a repeated key, and replaces "<<" by the entries that it brings.
+func (e *expander) settleKeys(mapping *yaml.Node) error {
+	lines := make(map[string]int, len(mapping.Content)/2)
+	merges := false
+	for key := range Entries(mapping) {
+		if key.Kind != yaml.ScalarNode {
+			return Expected(e.file, key, "a key", "a name").Then("quote a value that starts with { or [")
+		}
+		if key.Tag == "!!merge" {
+			merges = true
+		} else if first, repeated := lines[key.Value]; repeated {
+			return diag.Input("duplicate-key", "%s is given twice, here and on line %d", key.Value, first).At(e.file, key.Line)
+		}
+		lines[key.Value] = key.Line
+	}
+	if !merges {
+		return nil
+	}
+	var content []*yaml.Node
+	for key, value := range Entries(mapping) {
+		if key.Tag != "!!merge" {
+			content = append(content, key, value)
+			continue
+		}
+		sources := []*yaml.Node{value}
+		if value.Kind == yaml.SequenceNode {
+			sources = value.Content
+		}
+		for _, source := range sources {
+			if source.Kind != yaml.MappingNode {
+				return Expected(e.file, source, "<<", "a map")
+			}
+			for key, value := range Entries(source) {
+				if _, taken := lines[key.Value]; !taken {
+					lines[key.Value] = key.Line
+					content = append(content, key, value)
+				}
+			}
+		}
+	}
+	mapping.Content = content
+	return nil
+}

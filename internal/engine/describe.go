@@ -1,0 +1,97 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// Tally counts changes by action, the most harmful first: "1 to delete, 2 to add".
+func Tally(changes []unit.Change) string {
+	counts := map[unit.Action]int{}
+	for _, change := range changes {
+		counts[change.Action]++
+	}
+	var parts []string
+	for _, action := range unit.Actions() {
+		if counts[action] > 0 {
+			parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no resource changes")
+}
+
+// Describe lists changes for a person, the most harmful first.
+func Describe(changes []unit.Change) []string {
+	order := unit.Actions()
+	sorted := slices.SortedStableFunc(slices.Values(changes), func(a, b unit.Change) int {
+		return cmp.Compare(slices.Index(order, a.Action), slices.Index(order, b.Action))
+	})
+	var lines []string
+	for _, change := range sorted {
+		lines = append(lines, headline(change))
+		for _, field := range change.Fields {
+			line := "    " + field.Name
+			switch {
+			case field.Old != "":
+				line += ": " + field.Old + " → " + cmp.Or(field.New, "(none)")
+			case field.New != "":
+				line += ": " + field.New
+			}
+			lines = append(lines, line+aside(field.Note))
+		}
+	}
+	return lines
+}
+
+func headline(c unit.Change) string {
+	verb := map[unit.Action]string{unit.Add: "+ add", unit.Modify: "~ change", unit.Replace: "± replace", unit.Delete: "- delete"}[c.Action]
+	if c.Conditional {
+		verb = "± may replace"
+	}
+	return strings.TrimSpace(verb+" "+c.Resource+"  "+c.Type) + aside(c.Note)
+}
+
+func aside(note string) string {
+	if note == "" {
+		return ""
+	}
+	return " (" + note + ")"
+}
+
+func (j *job) showPlan(ctx context.Context, plan unit.Plan) {
+	j.plan, j.result.Changes = &plan, plan.Changes
+	if plan.Current != nil {
+		for _, note := range plan.Notes {
+			report.Info(ctx, "%s", note)
+		}
+		return
+	}
+	lines := Describe(plan.Changes)
+	for _, note := range plan.Notes {
+		lines = append(lines, "note: "+note)
+	}
+	shown := unit.Plan{Target: plan.Target, Changes: plan.Changes, Notes: plan.Notes}
+	report.Show(ctx, report.TypePlan, fmt.Sprintf("plan for %s: %s", plan.Target, Tally(plan.Changes)), lines, shown)
+}
+
+func (j *job) showEnd(ctx context.Context) {
+	var lines []string
+	for _, gap := range j.result.Evidence.Gaps {
+		lines = append(lines, "not checked: "+gap)
+	}
+	lines = append(lines, j.result.Evidence.Observed...)
+	kind, message := report.TypeSuccess, string(j.result.Status)
+	if j.result.Status == unit.Unverified {
+		kind = report.TypeWarning
+	}
+	if !j.result.Applied && j.plan != nil {
+		message += ": no changes to deploy"
+	}
+	report.Show(ctx, kind, message, lines, nil)
+}

@@ -1,0 +1,159 @@
+package engine
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/atomicfile"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/state"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// Saved is a run's plans, as written by plan --out.
+type Saved struct {
+	Format      int       `json:"format_version"`
+	Time        time.Time `json:"time"`
+	Environment string    `json:"environment,omitempty"`
+	// From is the environment whose artifacts are promoted, if any.
+	From string `json:"from,omitempty"`
+	// Sandbox says that the plans were made against the simulated AWS.
+	Sandbox bool `json:"sandbox,omitempty"`
+	unit.Revision
+	Units []SavedUnit `json:"units"`
+	// Checksum covers the compact JSON of Units, so that damage is never applied.
+	Checksum string `json:"checksum"`
+}
+
+// SavedUnit is one unit's plan, or the reason that it has none.
+type SavedUnit struct {
+	Name string `json:"name"`
+	Kind string `json:"kind"`
+	// Wiring holds a digest of each output that the plan was made with, by "unit.output".
+	Wiring   map[string]string `json:"wiring,omitempty"`
+	Plan     *unit.Plan        `json:"plan,omitempty"`
+	Deferred string            `json:"deferred,omitempty"`
+	// Revision is set where the artifacts were promoted from another commit.
+	Revision *unit.Revision `json:"revision,omitempty"`
+
+	replan string // the command that makes a new plan
+}
+
+func (r *run) save(ctx context.Context) Saved {
+	saved := Saved{Format: state.Format, Time: time.Now().UTC(), Environment: r.Environment, Units: []SavedUnit{}}
+	if r.Revision != nil {
+		saved.Revision = r.Revision(ctx)
+	}
+	for _, j := range r.jobs {
+		entry := SavedUnit{Name: j.Name, Kind: j.Kind, Plan: j.plan, Wiring: j.wiring(), Revision: j.revision}
+		if j.plan == nil {
+			entry.Wiring, entry.Deferred = nil, j.result.Reason
+		}
+		saved.Units = append(saved.Units, entry)
+	}
+	return saved
+}
+
+// wiring keeps digests rather than values, since an output may be secret.
+func (j *job) wiring() map[string]string {
+	digests := map[string]string{}
+	for name, keys := range j.Uses {
+		for _, key := range keys {
+			digests[name+"."+key] = digest([]byte(j.upstream[name][key]))
+		}
+	}
+	return digests
+}
+
+func digest(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
+
+// Sensitive reports whether the file may hold a secret.
+func (s Saved) Sensitive() bool {
+	return slices.ContainsFunc(s.Units, func(u SavedUnit) bool { return u.Plan != nil && u.Plan.Sensitive })
+}
+
+// Write saves the plans in a file that only its owner can read.
+func (s Saved) Write(path string) error {
+	units, err := json.Marshal(s.Units)
+	if err != nil {
+		return err
+	}
+	s.Checksum = digest(units)
+	data, err := json.MarshalIndent(s, "", "  ")
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(path, append(data, '\n'), 0o600)
+}
+
+// ReadSaved reads a file made by Write.
+func ReadSaved(path string) (Saved, error) {
+	var saved Saved
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return saved, diag.Input("file-unreadable", "the saved plan cannot be read: %w", err)
+	}
+	if err := state.Decode("plan", path, data, &saved); err != nil {
+		return saved, err
+	}
+	// The checksum is of the text as written, so it survives new fields in these types.
+	var written struct {
+		Units json.RawMessage `json:"units"`
+	}
+	_ = json.Unmarshal(data, &written)
+	if units, err := json.Marshal(written.Units); err != nil || digest(units) != saved.Checksum {
+		return saved, diag.Input("damaged-record", "this plan does not match its checksum").At(path, 0).Then("make a new plan")
+	}
+	return saved, nil
+}
+
+// ApplySaved applies saved plans, with no build and no new plan. replan is the
+// command to suggest where one is stale or was deferred.
+func (e *Engine) ApplySaved(ctx context.Context, saved Saved, replan string) ([]Result, error) {
+	var selected []unit.Definition
+	for _, entry := range saved.Units {
+		at := slices.IndexFunc(e.Units, func(d unit.Definition) bool { return d.Name == entry.Name && d.Kind == entry.Kind })
+		if at < 0 {
+			return nil, diag.Input("plan-mismatch", "the plan is for the %s unit %s, which this project does not have", entry.Kind, entry.Name).
+				Then("run it in a checkout of the commit that was planned")
+		}
+		selected = append(selected, e.Units[at])
+	}
+	r := e.newRun(selected)
+	for i, j := range r.jobs {
+		entry := saved.Units[i]
+		entry.replan = replan
+		j.saved, j.revision = &entry, &saved.Revision
+		if entry.Revision != nil {
+			j.revision = entry.Revision
+		}
+	}
+	return r.deployAll(ctx), nil
+}
+
+// planFor returns the saved plan, if it was made for this target and these outputs.
+func (s *SavedUnit) planFor(j *job, target unit.Target) (unit.Plan, error) {
+	if s.Plan == nil {
+		return unit.Plan{}, diag.New("plan-deferred", "it has no saved plan: %s", s.Deferred).Then("%s", s.replan)
+	}
+	if s.Plan.Target != target {
+		return unit.Plan{}, s.stale(fmt.Sprintf("it was made for %s, and this run would change %s", s.Plan.Target, target))
+	}
+	now := j.wiring()
+	for _, reference := range slices.Sorted(maps.Keys(s.Wiring)) {
+		if now[reference] != s.Wiring[reference] {
+			return unit.Plan{}, s.stale("${" + reference + "} has changed since it was made")
+		}
+	}
+	return *s.Plan, nil
+}
+
+func (s *SavedUnit) stale(why string) error {
+	return diag.New("plan-stale", "the saved plan is stale, and was not applied").With(why).Then("%s", s.replan)
+}

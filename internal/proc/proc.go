@@ -1,0 +1,176 @@
+// Package proc is the only way to start a program. The program gets its own
+// process group and no terminal input, signals are passed on, its output is
+// kept in a log, and a failure carries the last lines and a decoded exit status.
+package proc
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+// Command describes one run of a program.
+type Command struct {
+	// Args holds the program and its arguments.
+	Args []string
+	Dir  string
+	// Env is added to this process's environment; a later entry wins.
+	Env []string
+	// Stdin is empty if nil, so that a prompt fails rather than waits.
+	Stdin io.Reader
+	// Stdout, if set, takes standard output as data: it is not logged or shown.
+	Stdout io.Writer
+	// Log is a file to append the output to, with secrets masked.
+	Log string
+	// Echo reports each line of output as it comes. Otherwise lines are shown
+	// under --debug, and the latest as the task's status.
+	Echo bool
+	// Line, if set, is called with each line of output.
+	Line func(string)
+	// Title names the task that is shown while the program runs. Without one there is no task.
+	Title string
+	// Patient is for a program that can lose data if killed. When the context
+	// ends it gets one SIGINT and is waited for; only Supervisor.Abort kills it.
+	Patient bool
+}
+
+// grace is how long an impatient program has between SIGTERM and SIGKILL.
+const grace = 750 * time.Millisecond
+
+// Run runs the program to its end. A failure is a *diag.Error that holds an
+// *ExitError if the program was started.
+func Run(ctx context.Context, c Command) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	out, err := newOutput(ctx, c)
+	if err != nil {
+		return err
+	}
+	defer out.close()
+
+	cmd := exec.Command(c.Args[0], c.Args[1:]...) // not CommandContext: watch ends it
+	cmd.Dir, cmd.Stdin = c.Dir, c.Stdin
+	cmd.Env = append(cmd.Environ(), c.Env...)
+	cmd.Stdout, cmd.Stderr = out, out
+	if c.Stdout != nil {
+		cmd.Stdout = c.Stdout
+	}
+	cmd.WaitDelay = grace // a daemon that it left behind may hold the pipes open
+	isolate(cmd)
+	report.Debug(ctx, "running %s", c)
+	if c.Patient {
+		defer supervisorOf(ctx).hold()()
+	}
+	if err := cmd.Start(); err != nil {
+		return c.notStarted(err)
+	}
+
+	exited, watched := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(watched)
+		c.watch(ctx, cmd.Process, exited)
+	}()
+	err = cmd.Wait()
+	close(exited)
+	<-watched
+	out.flush()
+
+	if cmd.ProcessState.Success() && (err == nil || errors.Is(err, exec.ErrWaitDelay)) {
+		return nil
+	}
+	if cmd.ProcessState.Success() {
+		return fmt.Errorf("reading the output of %s: %w", c.Args[0], err)
+	}
+	exit := &ExitError{Command: c.String(), Status: exitStatus(cmd.ProcessState), Tail: out.tail, Log: c.Log}
+	if ctx.Err() != nil {
+		return diag.From(ctx.Err()).Because(exit)
+	}
+	return exit.explain(filepath.Base(c.Args[0]))
+}
+
+// Output runs the program and returns its standard output.
+func Output(ctx context.Context, c Command) ([]byte, error) {
+	var stdout bytes.Buffer
+	c.Stdout = &stdout
+	err := Run(ctx, c)
+	return stdout.Bytes(), err
+}
+
+// Find returns the first of the programs that is on PATH.
+func Find(programs ...string) (name string, found bool) {
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err == nil {
+			return program, true
+		}
+	}
+	return "", false
+}
+
+// watch ends the program's whole group once ctx is done.
+func (c Command) watch(ctx context.Context, process *os.Process, exited <-chan struct{}) {
+	select {
+	case <-exited:
+		return
+	case <-ctx.Done():
+	}
+	if c.Patient {
+		report.Warn(ctx, "waiting for %s to stop cleanly; interrupting again kills it, which can lose state", c.Args[0])
+		interrupt(process)
+		select {
+		case <-exited:
+			return
+		case <-supervisorOf(ctx).aborted:
+		}
+	} else {
+		terminate(process)
+		select {
+		case <-exited:
+		case <-time.After(grace):
+		}
+	}
+	kill(process)
+}
+
+func (c Command) notStarted(err error) error {
+	program := c.Args[0]
+	if errors.Is(err, exec.ErrNotFound) {
+		return diag.New("program-missing", "%s is not installed", program).Because(err).
+			With("PATH is "+os.Getenv("PATH")).Then("install %s, or add its folder to PATH", program)
+	}
+	return diag.New("program-not-runnable", "%s could not be started: %w", program, err)
+}
+
+var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// Quote makes one shell word of text.
+func Quote(text string) string {
+	if shellSafe.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// String is a shell line that repeats the command. Env is left out, since it may hold secrets.
+func (c Command) String() string {
+	words := make([]string, len(c.Args))
+	for i, arg := range c.Args {
+		words[i] = Quote(arg)
+	}
+	line := strings.Join(words, " ")
+	if c.Dir != "" {
+		return "cd " + Quote(c.Dir) + " && " + line
+	}
+	return line
+}

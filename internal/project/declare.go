@@ -1,0 +1,197 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/document"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+var unitName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_/-]*$`)
+
+// declare makes the units that firstgo.yaml lists.
+func (l Loader) declare(ctx context.Context, tree unit.Tree, config *Config) ([]unit.Definition, error) {
+	all := document.Get(config.root, "units")
+	if !document.IsNull(all) && !document.IsMap(all) {
+		return nil, document.Expected(config.file, all, "units", "a map of units by name")
+	}
+	var definitions []unit.Definition
+	for key, node := range document.Entries(all) {
+		e := &entry{Loader: l, config: config, tree: tree, name: key.Value, line: key.Line, written: node}
+		if err := e.read(); err != nil {
+			return nil, err
+		}
+		definition, err := e.define(ctx)
+		if err != nil {
+			return nil, err
+		}
+		definitions = append(definitions, definition)
+	}
+	return definitions, nil
+}
+
+// entry is one unit in firstgo.yaml.
+type entry struct {
+	Loader
+	config  *Config
+	tree    unit.Tree
+	name    string
+	line    int
+	written *yaml.Node
+
+	kind   unit.Kind
+	merged *yaml.Node // with the chosen environment's overrides laid over it
+}
+
+func (e *entry) invalid(line int, format string, args ...any) *diag.Error {
+	return diag.Input("config-invalid", format, args...).At(e.config.file, line)
+}
+
+// read finds the entry's kind, and checks its keys in every environment.
+func (e *entry) read() error {
+	path := "units." + e.name
+	if !unitName.MatchString(e.name) {
+		return e.invalid(e.line, "%q cannot name a unit", e.name).Then("use letters, digits, '-', '_' and '/'")
+	}
+	if !document.IsMap(e.written) {
+		return document.Expected(e.config.file, e.written, path, "a map")
+	}
+	var kindNames, given []string
+	for _, kind := range e.Kinds {
+		if kindNames = append(kindNames, kind.Name); document.Get(e.written, kind.Name) != nil {
+			e.kind, given = kind, append(given, kind.Name)
+		}
+	}
+	for key := range document.Entries(e.written) {
+		if known := append([]string{"needs", "check", "environments"}, kindNames...); !slices.Contains(known, key.Value) {
+			return document.UnknownKey(e.config.file, path+"."+key.Value, key, known)
+		}
+	}
+	if len(given) != 1 {
+		return e.invalid(e.line, "%s: expected exactly one of %s", path, strings.Join(kindNames, ", "))
+	}
+
+	base := document.Clone(e.written)
+	document.Delete(base, "environments")
+	overrides := document.Get(e.written, "environments")
+	if !document.IsNull(overrides) && !document.IsMap(overrides) {
+		return document.Expected(e.config.file, overrides, path+".environments", "a map of overrides by environment")
+	}
+	for key, override := range document.Entries(overrides) {
+		if _, defined := e.config.Environments[key.Value]; !defined {
+			return document.UnknownKey(e.config.file, path+".environments."+key.Value, key, slices.Collect(maps.Keys(e.config.Environments)))
+		}
+		if !document.IsMap(override) {
+			return document.Expected(e.config.file, override, path+".environments."+key.Value, "a map")
+		}
+		if _, err := e.check(document.Merge(base, override)); err != nil {
+			return err
+		}
+	}
+	e.merged = document.Merge(base, document.Get(overrides, e.tree.Env))
+	return nil
+}
+
+// check decodes an entry as far as is possible before anything is deployed.
+func (e *entry) check(merged *yaml.Node) (Common, error) {
+	var common Common
+	rest := document.Clone(merged)
+	document.Delete(rest, e.kind.Name)
+	err := cmp.Or(
+		e.decode("", rest, &common, nil),
+		e.decode("."+e.kind.Name, document.Get(merged, e.kind.Name), reflect.New(reflect.TypeOf(e.kind.Settings)).Interface(), nil),
+	)
+	if err != nil || common.Check == nil {
+		return common, err
+	}
+	line := document.Get(merged, "check").Line
+	switch c := common.Check; {
+	case (c.URL == "") == (c.Lambda == ""):
+		err = e.invalid(line, "units.%s.check: expected exactly one of url and lambda", e.name)
+	case c.URL != "" && c.Payload != "":
+		err = e.invalid(line, "units.%s.check: payload goes with lambda, not url", e.name)
+	case c.Lambda != "" && (c.Status != 0 || c.Headers != nil):
+		err = e.invalid(line, "units.%s.check: status and headers go with url, not lambda", e.name)
+	}
+	return common, err
+}
+
+func (e *entry) decode(path string, node *yaml.Node, into any, upstream unit.Upstream) error {
+	expanded, err := e.config.expand(node, e.tree.Env, upstream)
+	if err != nil {
+		return err
+	}
+	return document.Decode(e.config.file, "units."+e.name+path, expanded, into)
+}
+
+func (e *entry) define(ctx context.Context) (unit.Definition, error) {
+	common, err := e.check(e.merged)
+	if err != nil {
+		return unit.Definition{}, err
+	}
+	settings, check := document.Get(e.merged, e.kind.Name), document.Get(e.merged, "check")
+	d, err := e.kind.Declare(ctx, e.tree, unit.Declaration{
+		Name: e.name, File: e.config.file, Line: e.line,
+		Decode: func(into any, upstream unit.Upstream) error {
+			return e.decode("."+e.kind.Name, settings, into, upstream)
+		},
+	})
+	if err != nil {
+		return d, err
+	}
+	d.Name, d.Kind, d.Source, d.Declared = e.name, cmp.Or(d.Kind, e.kind.Name), cmp.Or(d.Source, d.Dir), true
+
+	d.Uses = outputsUsed(settings)
+	for source, keys := range outputsUsed(check) {
+		if source != e.name { // a check runs after its own unit, so that is no dependency
+			d.Uses[source] = append(d.Uses[source], keys...)
+		}
+	}
+	d.Needs = slices.AppendSeq(common.Needs, maps.Keys(d.Uses))
+
+	open, inputs := d.Open, d.Inputs
+	d.Open = func(ctx context.Context, upstream unit.Upstream) (unit.Unit, error) {
+		if err := e.config.checkKnown(e.merged, e.tree.Env); err != nil {
+			return nil, err
+		}
+		return open(ctx, upstream)
+	}
+	d.Inputs = func(ctx context.Context) (unit.Inputs, error) {
+		found, err := inputs(ctx)
+		found.Settings += e.settingsText()
+		return found, err
+	}
+	if common.Check != nil {
+		d.Check = func(ctx context.Context, upstream unit.Upstream) (unit.Evidence, error) {
+			var expanded Check
+			if err := e.decode(".check", check, &expanded, upstream); err != nil {
+				return unit.Evidence{}, err
+			}
+			return e.Probe(ctx, expanded)
+		}
+	}
+	return d, nil
+}
+
+// settingsText is the part of the file that bears on this unit: in the chosen
+// environment or, if none is chosen, in any.
+func (e *entry) settingsText() string {
+	own, environments := e.written, document.Get(e.config.root, "environments")
+	if e.tree.Env != "" {
+		own, environments = e.merged, document.Get(environments, e.tree.Env)
+	}
+	text := string(document.JSON(own))
+	if environments != nil {
+		text += string(document.JSON(environments))
+	}
+	return text
+}

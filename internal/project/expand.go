@@ -1,0 +1,94 @@
+package project
+
+import (
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/document"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// reference matches ${env}, ${VARIABLE} and ${unit.output}, and the escape $${…}.
+var reference = regexp.MustCompile(`\$?\$\{([^}]*)\}`)
+
+// expand returns a copy of node with the references in its values replaced. With
+// a nil upstream, any that cannot be known yet stay as they were written.
+func (c *Config) expand(node *yaml.Node, environment string, upstream unit.Upstream) (*yaml.Node, error) {
+	node = document.Clone(node)
+	var failure error
+	for scalar := range document.Walk(node) {
+		if !strings.Contains(scalar.Value, "${") {
+			continue
+		}
+		scalar.Value = reference.ReplaceAllStringFunc(scalar.Value, func(written string) string {
+			if strings.HasPrefix(written, "$$") {
+				return written[1:]
+			}
+			value, err := lookUp(written[2:len(written)-1], environment, upstream)
+			if err == nil {
+				return value
+			}
+			if upstream != nil && failure == nil {
+				failure = err.At(c.file, scalar.Line)
+			}
+			return written
+		})
+		// Unquoted, the result may be a number or a boolean, but never null.
+		if scalar.Tag = ""; scalar.Style != 0 || document.IsNull(scalar) {
+			scalar.Tag = "!!str"
+		}
+	}
+	return node, failure
+}
+
+func lookUp(name, environment string, upstream unit.Upstream) (string, *diag.Error) {
+	if source, key, isOutput := strings.Cut(name, "."); isOutput {
+		if value, found := upstream[source][key]; found {
+			return value, nil
+		}
+		return "", diag.Input("unknown-output", "%s has no output named %s", source, key).
+			With(diag.Suggest(key, slices.Collect(maps.Keys(upstream[source]))))
+	}
+	if name == "env" {
+		if environment == "" {
+			return "", diag.Input("no-environment", "${env} is used, and no environment is chosen").Then("choose one with --env")
+		}
+		return environment, nil
+	}
+	if value, set := os.LookupEnv(name); set {
+		return value, nil
+	}
+	return "", diag.Input("unset-variable", "the environment variable %s is not set", name).Then("set it, or write $${%s} to keep the text as it is", name)
+}
+
+// outputsUsed lists the outputs that node refers to, by unit.
+func outputsUsed(node *yaml.Node) map[string][]string {
+	uses := map[string][]string{}
+	for scalar := range document.Walk(node) {
+		for _, match := range reference.FindAllStringSubmatch(scalar.Value, -1) {
+			if source, key, isOutput := strings.Cut(match[1], "."); isOutput && !strings.HasPrefix(match[0], "$$") {
+				uses[source] = append(uses[source], key)
+			}
+		}
+	}
+	return uses
+}
+
+// checkKnown fails on a reference, other than to an output, that has no value.
+func (c *Config) checkKnown(node *yaml.Node, environment string) error {
+	anything := unit.Upstream{}
+	for source, keys := range outputsUsed(node) {
+		anything[source] = unit.Outputs{}
+		for _, key := range keys {
+			anything[source][key] = ""
+		}
+	}
+	_, err := c.expand(node, environment, anything)
+	return err
+}

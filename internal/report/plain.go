@@ -1,0 +1,71 @@
+package report
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+)
+
+// Plain returns the view for logs and pipes: whole lines, written at once,
+// with no escape bytes. Results go to stdout and all else to stderr.
+func Plain(stdout, stderr io.Writer) View {
+	return &lines{write: func(e Event) {
+		out := stderr
+		if e.isResult() {
+			out = stdout
+		}
+		_, _ = io.WriteString(out, palette(false).text(e))
+	}}
+}
+
+// JSON returns the view for programs: one event a line, the result last.
+func JSON(stdout io.Writer) View {
+	encoder := json.NewEncoder(stdout)
+	encoder.SetEscapeHTML(false)
+	return &lines{write: func(e Event) { _ = encoder.Encode(e) }}
+}
+
+const (
+	progressEvery = 5 * time.Second
+	silenceLimit  = 10 * time.Second
+	tasksShown    = 8
+)
+
+// lines is a view that can only append. It turns running tasks into periodic events.
+type lines struct {
+	write        func(Event)
+	lastEvent    time.Time
+	lastProgress time.Time
+}
+
+func (v *lines) Show(e Event) {
+	v.lastEvent = e.Time
+	v.write(e)
+}
+
+func (v *lines) Tick(now time.Time, tasks []Progress, live bool) {
+	if v.lastEvent.IsZero() {
+		v.lastEvent = now
+	}
+	if !live || now.Sub(v.lastProgress) < progressEvery {
+		return
+	}
+	quiet, old := now.Sub(v.lastEvent), 0
+	for _, task := range tasks {
+		// A transfer always reports. Other tasks speak only into silence.
+		if task.Seconds < 2 || (task.Total == 0 && quiet < progressEvery) {
+			continue
+		}
+		if old++; old <= tasksShown {
+			v.Show(Event{Time: now, Type: TypeProgress, Unit: task.Unit, Message: task.Title + " (" + task.detail() + ")", Progress: &task})
+			v.lastProgress = now
+		}
+	}
+	switch {
+	case old > tasksShown:
+		v.Show(Event{Time: now, Type: TypeProgress, Message: fmt.Sprintf("and %d more", old-tasksShown)})
+	case old == 0 && quiet >= silenceLimit:
+		v.Show(Event{Time: now, Type: TypeProgress, Message: "still working"})
+	}
+}

@@ -1,0 +1,153 @@
+package report
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+const tickEvery = 100 * time.Millisecond
+
+// Reporter is the one way out for a run's events. It is safe for concurrent use.
+type Reporter struct {
+	secrets diag.Secrets
+	debug   bool
+	stop    chan struct{}
+
+	mu     sync.Mutex
+	view   View // nil once closed
+	tasks  []*Task
+	result json.RawMessage
+	paused bool
+	held   []Event // arrived during a pause
+}
+
+// New starts a reporter, which must be closed.
+func New(view View, debug bool) *Reporter {
+	r := &Reporter{view: view, debug: debug, stop: make(chan struct{})}
+	go func() {
+		ticker := time.NewTicker(tickEvery)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-r.stop:
+				return
+			case <-ticker.C:
+				r.tick()
+			}
+		}
+	}()
+	return r
+}
+
+// Close sends the result event. Anything reported later is dropped.
+func (r *Reporter) Close(exit int, failure *diag.Error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.view == nil {
+		return
+	}
+	close(r.stop)
+	r.view.Tick(time.Now(), nil, false)
+	r.release()
+	r.view.Show(Event{Time: time.Now(), Type: TypeResult, Exit: &exit, Error: r.secrets.MaskError(failure), Data: r.result})
+	r.view = nil
+}
+
+func (r *Reporter) tick() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.view == nil || r.paused {
+		return
+	}
+	now := time.Now()
+	tasks := make([]Progress, len(r.tasks))
+	for i, task := range r.tasks {
+		tasks[i] = task.snapshot(now)
+	}
+	r.view.Tick(now, tasks, true)
+}
+
+func (r *Reporter) emit(e Event) {
+	e.Time = time.Now()
+	e.Message, e.Lines, e.Error = r.secrets.Mask(e.Message), r.secrets.MaskAll(e.Lines), r.secrets.MaskError(e.Error)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.view == nil:
+	case r.paused:
+		r.held = append(r.held, e)
+	default:
+		r.view.Show(e)
+	}
+}
+
+func (r *Reporter) release() {
+	for _, e := range r.held {
+		r.view.Show(e)
+	}
+	r.paused, r.held = false, nil
+}
+
+// encode turns data into JSON with secrets masked in its strings.
+func (r *Reporter) encode(data any) json.RawMessage {
+	raw, err := json.Marshal(data)
+	if err != nil {
+		panic(fmt.Sprintf("report: %T is not plain data: %v", data, err))
+	}
+	if r.secrets.Mask(string(raw)) == string(raw) && !bytes.ContainsRune(raw, '\\') {
+		return raw
+	}
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	var tree any
+	_ = decoder.Decode(&tree) // just encoded
+	raw, _ = json.Marshal(r.maskTree(tree))
+	return raw
+}
+
+func (r *Reporter) maskTree(tree any) any {
+	switch node := tree.(type) {
+	case string:
+		return r.secrets.Mask(node)
+	case []any:
+		for i, item := range node {
+			node[i] = r.maskTree(item)
+		}
+	case map[string]any:
+		for key, item := range node {
+			node[key] = r.maskTree(item)
+		}
+	}
+	return tree
+}
+
+type scopeKey struct{}
+
+type scope struct {
+	*Reporter
+	unit string
+}
+
+// With returns a context whose events go to r.
+func With(ctx context.Context, r *Reporter) context.Context {
+	return context.WithValue(ctx, scopeKey{}, scope{Reporter: r})
+}
+
+// ForUnit returns a context whose events are labelled with a unit's name.
+func ForUnit(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, scopeKey{}, scope{from(ctx).Reporter, name})
+}
+
+// from falls back on a closed reporter, so that code runs unobserved without one.
+func from(ctx context.Context) scope {
+	if s, ok := ctx.Value(scopeKey{}).(scope); ok {
+		return s
+	}
+	return scope{Reporter: &Reporter{}}
+}

@@ -1,0 +1,77 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+// Terminal returns the live view: events scroll by as in the plain view, above
+// a line for each running task. size is asked at each redraw, so that a resize
+// is followed.
+func Terminal(stdout, stderr io.Writer, size func() (width, height int), colour bool) View {
+	return &terminal{stdout: stdout, stderr: stderr, size: size, palette: palette(colour)}
+}
+
+type terminal struct {
+	stdout, stderr io.Writer
+	size           func() (int, int)
+	palette        palette
+	drawn          int // lines of tasks now on the screen
+}
+
+func (v *terminal) Show(e Event) {
+	if e.isResult() {
+		_, _ = io.WriteString(v.stderr, v.erase())
+		_, _ = io.WriteString(v.stdout, v.palette.text(e))
+		return
+	}
+	_, _ = io.WriteString(v.stderr, v.erase()+v.palette.text(e))
+}
+
+func (v *terminal) Tick(now time.Time, tasks []Progress, _ bool) {
+	width, height := v.size()
+	var rows []string
+	for _, task := range tasks {
+		if task.Seconds >= 0.3 { // anything shorter would only flicker
+			rows = append(rows, v.row(now, task, width))
+		}
+	}
+	// Rows that scroll off the top could never be erased.
+	if room := max(height/2, 2); len(rows) > room {
+		rows = append(rows[:room-1], fmt.Sprintf("  and %d more", len(rows)-room+1))
+	}
+	frame := v.erase()
+	for _, row := range rows {
+		frame += ansi.Truncate(row, width-1, "…") + "\n"
+	}
+	v.drawn = len(rows)
+	if frame != "" {
+		_, _ = io.WriteString(v.stderr, frame)
+	}
+}
+
+func (v *terminal) erase() string {
+	if v.drawn == 0 {
+		return ""
+	}
+	up := ansi.CursorUp(v.drawn)
+	v.drawn = 0
+	return "\r" + up + ansi.EraseScreenBelow
+}
+
+func (v *terminal) row(now time.Time, task Progress, width int) string {
+	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+	spinner := string(frames[now.UnixMilli()/tickEvery.Milliseconds()%int64(len(frames))])
+	oneLine := func(text string) string { return strings.Join(strings.Fields(Clean(text)), " ") }
+	row := v.palette.paint(cyan, spinner) + " " + oneLine(label(task.Unit)+task.Title) + " "
+	if task.Total > 0 {
+		cells := min(max(width/8, 5), 24)
+		full := int(min(max(task.Done, 0), task.Total) * int64(cells) / task.Total)
+		row += v.palette.paint(cyan, strings.Repeat("█", full)) + v.palette.paint(dim, strings.Repeat("░", cells-full)) + " "
+	}
+	return row + v.palette.paint(dim, oneLine(task.detail()))
+}

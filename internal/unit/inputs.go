@@ -1,0 +1,24 @@
+package unit
+
+// Inputs is everything in the repository that decides what a unit deploys.
+type Inputs struct {
+	Reads []Read
+	// Settings is compared as text between commits. It holds what the unit takes
+	// from a file that it shares, such as its own part of firstgo.yaml.
+	Settings string
+	// Unknown holds the reasons why Reads may be incomplete. Any reason selects the unit.
+	Unknown []string
+}
+
+// Read is a path that a unit depends on, whether or not it exists.
+type Read struct {
+	// Path is a slash path from the root of the Tree.
+	Path string
+	// Below extends the read to everything under Path.
+	Below bool
+	// Match, if set, narrows Below to the files that it accepts, by their slash
+	// path from Path. It stands for a glob, or for ignore rules.
+	Match func(name string) bool
+	// Via is the chain that leads from the unit to Path, for --why.
+	Via []string
+}

@@ -1,0 +1,103 @@
+package unit
+
+import (
+	"context"
+	"io/fs"
+	"path"
+	"path/filepath"
+)
+
+// Kind is how a family of units is found and declared. Neither step may use the
+// network or anything on disk but Tree.FS, which may be a git commit.
+type Kind struct {
+	// Name is the kind's key in firstgo.yaml.
+	Name string
+	// Settings is the zero value of the struct that the key holds, for checking and the schema.
+	Settings any
+	// Find, if set, discovers units. A unit with broken files is still returned,
+	// and fails in Inputs and Open, so that it does not hide the others.
+	Find func(context.Context, Tree) ([]Definition, error)
+	// Declare makes a unit from its entry in firstgo.yaml.
+	Declare func(context.Context, Tree, Declaration) (Definition, error)
+}
+
+// Tree is the files of a project.
+type Tree struct {
+	// FS is rooted at the top of the git repository or, outside one, of the disk.
+	FS fs.FS
+	// Root is where the root of FS lies on disk.
+	Root string
+	// Dir is the project's folder in FS: that of firstgo.yaml, or else the current one.
+	Dir string
+	// Folders lists Dir and all below it, parents first, without the working
+	// folders of git and of build tools. Links to folders are not followed.
+	Folders []Folder
+	// Env is the chosen environment, or "".
+	Env string
+}
+
+// Folder is one folder of a Tree.
+type Folder struct {
+	Path  string
+	Files []string // sorted names
+}
+
+// OnDisk turns a path in FS into one for the operating system.
+func (t Tree) OnDisk(name string) string { return filepath.Join(t.Root, filepath.FromSlash(name)) }
+
+// Resolve returns the path in FS of name, which a user wrote relative to the
+// folder dir of FS. It is false if that lies outside FS.
+func (t Tree) Resolve(dir, name string) (string, bool) {
+	if filepath.IsAbs(name) {
+		relative, err := filepath.Rel(t.Root, name)
+		if err != nil {
+			return name, false
+		}
+		dir, name = ".", relative
+	}
+	joined := path.Join(dir, filepath.ToSlash(name))
+	return joined, fs.ValidPath(joined)
+}
+
+// Definition is a unit as its files describe it, before AWS is involved.
+type Definition struct {
+	// Name is left empty by a kind, to name the unit after Dir.
+	Name string
+	// Kind is filled in by the project, if the kind leaves it empty.
+	Kind string
+	// Dir is the unit's folder in Tree.FS.
+	Dir string
+	// Source is the path in Tree.FS that defines the unit; Dir if empty. A
+	// declared unit takes the place of a discovered one with the same Source.
+	Source string
+	// After lists the Sources of the units that this one's own files depend on.
+	After []string
+	// Inputs lists the files that the unit reads.
+	Inputs func(context.Context) (Inputs, error)
+	// Open returns the unit, with other units' outputs filled in to its settings.
+	// For Build it is called with nil, and references stay as they were written.
+	Open func(context.Context, Upstream) (Unit, error)
+
+	// The project fills in the rest.
+
+	// Declared is true of a unit from firstgo.yaml.
+	Declared bool
+	// Needs names every unit that must be deployed first.
+	Needs []string
+	// Uses names the outputs that the unit's settings refer to, by unit.
+	Uses map[string][]string
+	// Check, if set, probes the deployed unit. It is given
+	// the unit's own outputs beside those of the units that it needs.
+	Check func(context.Context, Upstream) (Evidence, error)
+}
+
+// Declaration is a unit's entry in firstgo.yaml. Paths in it start at Tree.Dir.
+type Declaration struct {
+	Name string
+	// File and Line locate the entry, for errors.
+	File string
+	Line int
+	// Decode fills the kind's Settings struct, with ${…} expanded. With nil, what
+	// cannot be known yet stays as it was written.
+	Decode func(into any, upstream Upstream) error
+}

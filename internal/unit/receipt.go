@@ -1,0 +1,52 @@
+package unit
+
+import (
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+// Status is how a unit's part in a run ended.
+type Status string
+
+// The statuses. Their values appear in --json output and in receipts.
+const (
+	Verified   Status = "verified"   // applied, and seen to be running
+	Unchanged  Status = "unchanged"  // nothing to apply, and seen to be running
+	Unverified Status = "unverified" // the check was impossible
+	Failed     Status = "failed"
+	Skipped    Status = "skipped"
+	Planned    Status = "planned"  // has changes, which were not applied
+	Deferred   Status = "deferred" // cannot be planned until a dependency is deployed
+	Drifted    Status = "drifted"  // what runs is not what the last receipt says
+	Unrecorded Status = "unrecorded"
+)
+
+// Good reports whether the unit is deployed as asked, as far as is known.
+func (s Status) Good() bool { return s == Verified || s == Unchanged || s == Unverified }
+
+// Receipt is the record of one deployment.
+type Receipt struct {
+	Format      int       `json:"format_version"`
+	Unit        string    `json:"unit"`
+	Kind        string    `json:"kind"`
+	Environment string    `json:"environment,omitempty"`
+	Target      Target    `json:"target"`
+	Status      Status    `json:"status"`
+	Time        time.Time `json:"time"`
+	Revision
+	// Undoes is the Version that a rollback went back from.
+	Undoes   string      `json:"undoes,omitempty"`
+	Applied  Applied     `json:"applied"`
+	Outputs  Outputs     `json:"outputs,omitempty"`
+	Evidence Evidence    `json:"evidence"`
+	Error    *diag.Error `json:"error,omitempty"`
+}
+
+// Revision is the state of the sources that a deployment was made from.
+type Revision struct {
+	// Commit is empty outside a git repository.
+	Commit string `json:"commit,omitempty"`
+	// Dirty says that the working tree differed from Commit.
+	Dirty bool `json:"dirty,omitempty"`
+}
