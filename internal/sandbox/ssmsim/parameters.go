@@ -1,0 +1,111 @@
+// Package ssmsim simulates the parameters of Systems Manager.
+package ssmsim
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
+)
+
+// Parameter is one version of a parameter.
+type Parameter struct {
+	Name, Type, Value string
+	Version           int
+	Written           time.Time
+	Tags              map[string]string
+}
+
+type state struct {
+	// Versions holds each parameter's history, oldest first.
+	Versions map[string][]Parameter
+}
+
+const table sim.Table[state] = "ssm"
+
+// Get finds a parameter by name or ARN, with ":VERSION" or else at its latest.
+func Get(s sim.Scope, name string) (Parameter, bool) {
+	if fields := strings.SplitN(name, ":", 6); len(fields) == 6 && fields[0] == "arn" {
+		s, name = s.In(fields[4], fields[3]), strings.TrimPrefix(fields[5], "parameter")
+		if found, ok := Get(s, strings.TrimPrefix(name, "/")); ok {
+			return found, true
+		}
+	}
+	name, selector, pinned := strings.Cut(name, ":")
+	versions := table.In(s).Versions[name]
+	version := len(versions)
+	if pinned {
+		version, _ = strconv.Atoi(selector) // a label finds nothing
+	}
+	if version < 1 || version > len(versions) {
+		return Parameter{}, false
+	}
+	return versions[version-1], true
+}
+
+// Put adds a version. An empty Type and nil Tags stay as they were.
+func Put(s sim.Scope, p Parameter) Parameter {
+	state := table.In(s)
+	if state.Versions == nil {
+		state.Versions = map[string][]Parameter{}
+	}
+	last, _ := Get(s, p.Name)
+	if p.Tags == nil {
+		p.Tags = last.Tags
+	}
+	p.Type, p.Version, p.Written = cmp.Or(p.Type, last.Type, "String"), last.Version+1, s.Now
+	state.Versions[p.Name] = append(state.Versions[p.Name], p)
+	return p
+}
+
+func (p Parameter) check() error {
+	switch {
+	case p.Name == "" || strings.ContainsAny(p.Name, ": ") || strings.Contains(p.Name, "/") && p.Name[0] != '/':
+		return sim.Errorf("ValidationException", "Parameter name must be a fully qualified name.")
+	case p.Value == "" || len(p.Value) > 8192:
+		return sim.Errorf("ValidationException", "Parameter value must be from 1 to 8192 characters long.")
+	case !slices.Contains([]string{"", "String", "StringList", "SecureString"}, p.Type):
+		return sim.Errorf("UnsupportedParameterType", "The parameter type %s is not supported.", p.Type)
+	}
+	return nil
+}
+
+func arnOf(s sim.Scope, name string) string {
+	return s.ARN("ssm", "parameter/"+strings.TrimPrefix(name, "/"))
+}
+
+func resolve(s sim.Scope, key string) (string, error) {
+	p, ok := Get(s, key)
+	if !ok {
+		return "", sim.Errorf("ValidationError", "Parameters: [ssm:%s] cannot be found.", key)
+	}
+	return p.Value, nil
+}
+
+func applyResource(s sim.Scope, r *sim.Resource) error {
+	var p Parameter
+	if err := r.Decode(&p); err != nil {
+		return err
+	}
+	p.Name = r.Name
+	if _, exists := Get(s, p.Name); exists && r.PhysicalID == "" {
+		return sim.Errorf("AlreadyExists", "%s already exists", p.Name)
+	}
+	if p.Type != "String" && p.Type != "StringList" {
+		return sim.Errorf("InvalidRequest", "Type must be String or StringList")
+	}
+	if err := p.check(); err != nil {
+		return err
+	}
+	Put(s, p)
+	r.PhysicalID, r.Attributes = p.Name, map[string]any{"Type": p.Type, "Value": p.Value, "Arn": arnOf(s, p.Name)}
+	return nil
+}
+
+func deleteResource(s sim.Scope, r *sim.Resource) error {
+	delete(table.In(s).Versions, r.PhysicalID)
+	return nil
+}
