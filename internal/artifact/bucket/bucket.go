@@ -1,0 +1,236 @@
+// Package bucket uploads artifacts to S3. An object is named by its content,
+// checked by S3 against a checksum, and not sent again if it is there.
+package bucket
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+// Options says where and how objects are stored.
+type Options struct {
+	Name, Prefix string
+	// Owner is the account that must own the bucket; the session's if empty. It
+	// keeps code from going to a stranger who has taken the name.
+	Owner string
+	// KMSKey encrypts with that key. Without one, S3's own keys are asked for,
+	// unless OwnEncryption leaves the choice to the bucket.
+	KMSKey        string
+	OwnEncryption bool
+	Metadata      map[string]string
+	// Force uploads an object even if it is there.
+	Force bool
+}
+
+// Bucket is a place for artifacts.
+type Bucket struct {
+	options Options
+	client  *s3.Client
+}
+
+// NewClient returns an S3 client. A custom endpoint is addressed by path, since
+// it rarely has a host name for each bucket.
+func NewClient(config aws.Config) *s3.Client {
+	return s3.NewFromConfig(config, func(o *s3.Options) {
+		o.UsePathStyle = o.BaseEndpoint != nil
+		o.DisableLogOutputChecksumValidationSkipped = true
+	})
+}
+
+// Open returns the bucket. It does not look whether it exists.
+func Open(ctx context.Context, session *cloud.Session, o Options) (*Bucket, error) {
+	identity, err := session.Identity(ctx)
+	if err != nil {
+		return nil, err
+	}
+	config, err := session.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	o.Owner, o.Prefix = cmp.Or(o.Owner, identity.Account), strings.Trim(o.Prefix, "/")
+	return &Bucket{options: o, client: NewClient(config)}, nil
+}
+
+// Object is something to upload: a file, or else Data.
+type Object struct {
+	// Title is what progress and errors call it.
+	Title string
+	Path  string
+	Data  []byte
+	// Digest is "sha256:" and hex.
+	Digest string
+	Size   int64
+	// Extension ends the key, such as ".zip".
+	Extension string
+}
+
+// Bytes returns an object for data.
+func Bytes(title string, data []byte, extension string) Object {
+	return Object{Title: title, Data: data, Digest: fmt.Sprintf("sha256:%x", sha256.Sum256(data)), Size: int64(len(data)), Extension: extension}
+}
+
+// File returns an object for a file, which it reads for its digest.
+func File(title, path, extension string) (Object, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Object{}, err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	size, err := io.Copy(hash, file)
+	return Object{Title: title, Path: path, Digest: fmt.Sprintf("sha256:%x", hash.Sum(nil)), Size: size, Extension: extension}, err
+}
+
+// Name is the bucket's name.
+func (b *Bucket) Name() string { return b.options.Name }
+
+// Key is where Upload puts the object.
+func (b *Bucket) Key(o Object) string {
+	return strings.TrimPrefix(b.options.Prefix+"/"+strings.Replace(o.Digest, ":", "-", 1)+o.Extension, "/")
+}
+
+var contentKey = regexp.MustCompile(`(?:^|/)sha256-([0-9a-f]{64})(?:\.\w+)?$`)
+
+// DigestOf returns the digest that a key made by Key names, or "".
+func DigestOf(key string) string {
+	if match := contentKey.FindStringSubmatch(key); match != nil {
+		return "sha256:" + match[1]
+	}
+	return ""
+}
+
+// Split takes s3://BUCKET/KEY apart.
+func Split(uri string) (name, key string, ok bool) {
+	rest, ok := strings.CutPrefix(uri, "s3://")
+	name, key, _ = strings.Cut(rest, "/")
+	return name, key, ok && name != "" && key != ""
+}
+
+// URL is the address that CloudFormation reads a key from.
+func (b *Bucket) URL(ctx context.Context, key string) (string, error) {
+	o := b.client.Options()
+	endpoint, err := o.EndpointResolverV2.ResolveEndpoint(ctx, s3.EndpointParameters{
+		Bucket: &b.options.Name, Region: &o.Region, Endpoint: o.BaseEndpoint, ForcePathStyle: aws.Bool(true),
+	})
+	if err != nil {
+		return "", diag.Input("bad-bucket", "%s cannot be used as a bucket: %w", b.options.Name, err)
+	}
+	return strings.TrimSuffix(endpoint.URI.String(), "/") + (&url.URL{Path: "/" + key}).EscapedPath(), nil
+}
+
+// Upload stores the object under Key, and reports whether it had to be sent.
+func (b *Bucket) Upload(ctx context.Context, o Object) (sent bool, err error) {
+	if !b.options.Force {
+		if there, err := b.holds(ctx, o); there || err != nil {
+			return false, b.explain(err)
+		}
+	}
+	return true, b.explain(b.send(ctx, o))
+}
+
+// holds takes a refusal for "no": without s3:ListBucket a missing key gives 403.
+func (b *Bucket) holds(ctx context.Context, o Object) (bool, error) {
+	head, err := b.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &b.options.Name, Key: aws.String(b.Key(o)), ExpectedBucketOwner: &b.options.Owner})
+	if status := cloud.Status(err); err != nil && status >= 400 && status < 500 && !cloud.Throttled(err) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	return aws.ToInt64(head.ContentLength) == o.Size, nil
+}
+
+// Fetch brings an object from s3://BUCKET/KEY, in any account or region that
+// the credentials may read, into this bucket, unless it is already here.
+func (b *Bucket) Fetch(ctx context.Context, from string, o Object) (sent bool, err error) {
+	if there, err := b.holds(ctx, o); there || err != nil {
+		return false, b.explain(err)
+	}
+	temp, err := os.CreateTemp("", "firstgo-fetch-")
+	if err != nil {
+		return false, err
+	}
+	defer os.Remove(temp.Name())
+	defer temp.Close()
+	if err := b.download(ctx, from, temp); err != nil {
+		if ctx.Err() != nil {
+			return false, err
+		}
+		return false, diag.New("artifact-unreadable", "%s cannot be read from %s", o.Title, from).With(cloud.Message(err)).Because(err).
+			Then("let this environment's credentials read it, or deploy from the sources")
+	}
+	got, err := File(o.Title, temp.Name(), o.Extension)
+	if err != nil {
+		return false, err
+	}
+	if got.Digest != o.Digest {
+		return false, diag.New("artifact-changed", "%s no longer holds the bytes that were deployed", from).With("expected "+o.Digest, "found "+got.Digest)
+	}
+	return true, b.explain(b.send(ctx, got))
+}
+
+func (b *Bucket) download(ctx context.Context, from string, into *os.File) error {
+	name, key, _ := Split(from)
+	region := b.client.Options().Region
+	return wait.For(ctx, wait.Options{What: "the download of " + from, Attempts: 5}, func(ctx context.Context) error {
+		reply, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &name, Key: &key}, func(o *s3.Options) { o.Region = region })
+		if home := regionIn(err); home != "" && home != region {
+			region = home
+			return wait.Transient(err)
+		} else if err != nil {
+			return err
+		}
+		defer reply.Body.Close()
+		if err := into.Truncate(0); err != nil {
+			return err
+		}
+		_, err = io.Copy(io.NewOffsetWriter(into, 0), reply.Body)
+		return cloud.Tolerate(err)
+	})
+}
+
+func (b *Bucket) encryption() (types.ServerSideEncryption, *string) {
+	switch {
+	case b.options.KMSKey != "":
+		return types.ServerSideEncryptionAwsKms, &b.options.KMSKey
+	case b.options.OwnEncryption:
+		return "", nil
+	}
+	return types.ServerSideEncryptionAes256, nil
+}
+
+func (b *Bucket) explain(err error) error {
+	name, region := b.options.Name, b.client.Options().Region
+	switch code := cloud.Code(err); {
+	case code == "NoSuchBucket":
+		return diag.New("no-such-bucket", "the bucket %s does not exist", name).Because(err).Then("create it, name another, or use --resolve-s3")
+	case cloud.Status(err) == http.StatusMovedPermanently || code == "AuthorizationHeaderMalformed" || code == "IllegalLocationConstraintException":
+		return diag.New("bucket-region", "the bucket %s is in %s, not %s", name, cmp.Or(regionIn(err), "another region"), region).Because(err).
+			Then("use a bucket in the region that you deploy to")
+	case code == "BadDigest" || code == "XAmzContentChecksumMismatch":
+		return errChanged("an artifact").Because(err)
+	case cloud.Denied(err):
+		return diag.New("access-denied", "these credentials may not write to the bucket %s", name).With(cloud.Message(err)).Because(err).
+			Then("grant s3:PutObject; if the bucket is not account %s's, name its owner with --s3-bucket-owner or s3_bucket_owner", b.options.Owner)
+	}
+	return err
+}
+
+func errChanged(title string) *diag.Error {
+	return diag.New("artifact-changed", "%s changed between its build and its upload", title).Then("run the same command again when nothing is writing to it")
+}
