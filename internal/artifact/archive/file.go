@@ -1,0 +1,106 @@
+package archive
+
+import (
+	"crypto/sha256"
+	"errors"
+	"io/fs"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+// File is one member of a zip.
+type File struct {
+	// Name is the slash path in the zip.
+	Name string `json:"name"`
+	Size int64  `json:"size"`
+	// Mode is 0644, 0755 or, for a link, fs.ModeSymlink|0777.
+	Mode fs.FileMode `json:"-"`
+	// Link is the target of a link into /opt, the only kind that is kept.
+	Link string `json:"link,omitempty"`
+}
+
+// member is a File with what is known of it on disk.
+type member struct {
+	File
+	from  *origin
+	stamp stamp
+	content
+	// hashed says that content is filled in.
+	hashed bool
+}
+
+// content identifies the bytes of a file.
+type content struct {
+	digest [sha256.Size]byte
+	crc    uint32
+}
+
+// stamp is what the file system says of a file without reading it. It leaves
+// out the device, whose number may differ from one mount to the next.
+type stamp struct {
+	size, modified, changed int64
+	inode                   uint64
+}
+
+type status struct {
+	stamp
+	kind       fs.FileMode
+	executable bool
+}
+
+// below is the member's slash path in its source.
+func (m *member) below() string { return m.Name[len(m.from.prefix):] }
+
+// shown is the member's path as the user would write it.
+func (m *member) shown() string { return m.from.shown(m.below()) }
+
+// read passes use the member's bytes from offset to end, a buffer at a time. It
+// fails if the file is no longer the one that the walk saw.
+func (m *member) read(buffer []byte, offset, end int64, use func([]byte) error) error {
+	if m.Link != "" {
+		return use(append(buffer[:0], m.Link[offset:end]...))
+	}
+	file, err := openFile(m.from.onDisk(m.below()))
+	if err != nil {
+		return unreadable(m.shown(), err)
+	}
+	defer file.close()
+	for offset < end {
+		part := buffer[:min(int64(len(buffer)), end-offset)]
+		for filled := 0; filled < len(part); {
+			n, err := file.readAt(part[filled:], offset+int64(filled))
+			if err != nil {
+				return unreadable(m.shown(), err)
+			} else if n == 0 {
+				return changed(m.shown())
+			}
+			filled += n
+		}
+		if err := use(part); err != nil {
+			return err
+		}
+		offset += int64(len(part))
+	}
+	// The change time is not compared: it also moves when an installer links to the file.
+	if now, err := file.stat(); err != nil {
+		return unreadable(m.shown(), err)
+	} else if now.size != m.stamp.size || now.modified != m.stamp.modified {
+		return changed(m.shown())
+	}
+	return nil
+}
+
+func unreadable(path string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return changed(path)
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return diag.Input("package-unreadable", "cannot read %s: %w", path, err).Then("make it readable, or name it in %s", IgnoreFile)
+}
+
+func changed(path string) error {
+	return diag.New("package-changed", "%s changed while it was being packaged", path).
+		Then("wait for whatever writes it to finish, or name it in %s", IgnoreFile)
+}

@@ -1,0 +1,99 @@
+package archive
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"hash/crc32"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+// readBuffer is small enough to stay in the processor's cache between the read and the hash.
+type readBuffer [128 << 10]byte
+
+var readBuffers = sync.Pool{New: func() any { return new(readBuffer) }}
+
+// Fingerprint is a hex digest of the names, modes and content of the files. It
+// is the same on every machine, and reads only the files whose stamps have moved.
+func (s *Selection) Fingerprint(ctx context.Context) (string, error) {
+	if s.fingerprint != "" {
+		return s.fingerprint, nil
+	}
+	if err := s.hashMembers(ctx); err != nil {
+		return "", err
+	}
+	digest := sha256.New()
+	var line []byte
+	for _, m := range s.members {
+		line = append(append(line[:0], m.Name...), 0)
+		line = append(le.AppendUint32(line, uint32(m.Mode)), m.digest[:]...)
+		digest.Write(line)
+	}
+	s.fingerprint = hex.EncodeToString(digest.Sum(nil))
+	return s.fingerprint, nil
+}
+
+func (s *Selection) hashMembers(ctx context.Context) error {
+	area := s.cache.Area(stampsArea)
+	records := map[*origin][]byte{}
+	if stampsAreReliable {
+		for _, o := range s.origins {
+			records[o] = o.recall(area)
+		}
+	}
+	var unknown []*member
+	for _, m := range s.members {
+		if !m.hashed {
+			unknown = append(unknown, m)
+		}
+	}
+	if len(unknown) == 0 {
+		return nil
+	}
+	task := report.Start(ctx, "reading %s", s.title())
+	defer task.End()
+	err := eachMember(ctx, unknown, func(ctx context.Context, m *member, buffer []byte) error {
+		digest, crc := sha256.New(), uint32(0)
+		err := m.read(buffer, 0, m.Size, func(data []byte) error {
+			digest.Write(data)
+			crc = crc32.Update(crc, crc32.IEEETable, data)
+			return context.Cause(ctx)
+		})
+		digest.Sum(m.digest[:0])
+		m.crc, m.hashed = crc, err == nil
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for o, record := range records {
+		if err := o.remember(area, record, s.began); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachMember calls do for each of members, in parallel, with a buffer to read into.
+func eachMember(ctx context.Context, members []*member, do func(context.Context, *member, []byte) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	var taken atomic.Int64
+	for range min(workers(), len(members)) {
+		group.Go(func() error {
+			buffer := readBuffers.Get().(*readBuffer)
+			defer readBuffers.Put(buffer)
+			for i := taken.Add(1); i <= int64(len(members)); i = taken.Add(1) {
+				if err := do(ctx, members[i-1], buffer[:]); err != nil {
+					return err
+				}
+			}
+			return context.Cause(ctx)
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,116 @@
+package archive
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/cache"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+// origin is a Source, found on disk.
+type origin struct {
+	Source
+	// real is Path, absolute and with no link in it.
+	real string
+	info fs.FileInfo
+	// prefix is empty or ends in a slash.
+	prefix string
+	// members is all that the walk kept, by name, with those that a later source replaces.
+	members []*member
+}
+
+func locate(source Source) (*origin, error) {
+	o := &origin{Source: source}
+	if prefix := path.Clean(strings.Trim(filepath.ToSlash(source.Prefix), "/")); !fs.ValidPath(prefix) {
+		return nil, diag.Input("package-bad-prefix", "the prefix %q does not lie inside the zip", source.Prefix)
+	} else if prefix != "." {
+		o.prefix = prefix + "/"
+	}
+	var err error
+	if o.info, err = os.Stat(source.Path); err == nil {
+		o.real, err = RealPath(source.Path)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, diag.Input("package-missing", "%s does not exist", source.Path).Because(err).Then("correct the path, or first run the step that makes it")
+	} else if err != nil {
+		return nil, unreadable(source.Path, err)
+	}
+	return o, nil
+}
+
+// RealPath returns the absolute path, with no link in it, of something that
+// exists. Unlike filepath.Abs it reads ".." as the system does, even where the
+// current folder was reached through a link.
+func RealPath(name string) (string, error) {
+	resolved, err := filepath.EvalSymlinks(name)
+	if err != nil || filepath.IsAbs(resolved) {
+		return resolved, err
+	}
+	if filepath.IsLocal(resolved) || os.IsPathSeparator(resolved[0]) {
+		if resolved, err = filepath.Abs(resolved); err != nil {
+			return "", err
+		}
+		return filepath.EvalSymlinks(resolved)
+	}
+	here, err := RealPath(".")
+	return filepath.Join(here, resolved), err
+}
+
+// key names the origin's records in the cache.
+func (o *origin) key() string { return cache.Key(o.real) }
+
+func (o *origin) onDisk(below string) string {
+	if !o.info.IsDir() || below == "" {
+		return o.real
+	}
+	return o.real + string(filepath.Separator) + filepath.FromSlash(below)
+}
+
+func (o *origin) shown(below string) string {
+	if !o.info.IsDir() {
+		return o.Path
+	}
+	return filepath.Join(o.Path, filepath.FromSlash(below))
+}
+
+// outerRules reads the ignore files above the folder, up to the top of its git
+// repository. Outside one, the top is the nearest folder with a firstgo.yaml.
+func (o *origin) outerRules() (*scope, error) {
+	holds := func(name string) func(string) bool {
+		return func(dir string) bool {
+			_, err := os.Lstat(filepath.Join(dir, name))
+			return err == nil
+		}
+	}
+	chain := []string{o.real}
+	for dir := o.real; filepath.Dir(dir) != dir; {
+		dir = filepath.Dir(dir)
+		chain = append(chain, dir)
+	}
+	if top := slices.IndexFunc(chain, holds(".git")); top >= 0 {
+		chain = chain[:top+1]
+	} else if top := slices.IndexFunc(chain, holds("firstgo.yaml")); top >= 0 {
+		chain = chain[:top+1]
+	}
+
+	s, err := baseScope(o.LeaveOut)
+	for up := len(chain) - 1; up > 0 && err == nil; up-- {
+		data, readErr := os.ReadFile(filepath.Join(chain[up], IgnoreFile))
+		if errors.Is(readErr, fs.ErrNotExist) {
+			continue
+		}
+		shown := o.shown(strings.Repeat("../", up) + IgnoreFile)
+		if readErr != nil {
+			return nil, unreadable(shown, readErr)
+		}
+		lead := strings.TrimPrefix(filepath.ToSlash(o.real[len(chain[up]):]), "/") + "/"
+		s, err = s.with(data, shown, "", lead)
+	}
+	return s, err
+}

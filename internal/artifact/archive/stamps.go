@@ -1,0 +1,60 @@
+package archive
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/cache"
+)
+
+// The stamp cache holds, for each origin, the content that went with each file's
+// name and stamp. The stamp includes the change time, which no program can set.
+
+const stampsArea = "file-hashes"
+
+// settle is how long a file must have been still for its stamp to be recorded.
+// A newer one could be written again within the same tick of the file system's
+// clock, and keep its stamp; the coarsest in use ticks every two seconds.
+const settle = 2 * time.Second
+
+// recall fills in the content of the members whose stamps stand, and returns the record.
+func (o *origin) recall(area cache.Area) []byte {
+	r := loadRecord(area, o.key())
+	record, members := r.rest, o.members
+	for r.more() {
+		name := r.bytes(int(r.uint16()))
+		was := stamp{int64(r.uint64()), int64(r.uint64()), int64(r.uint64()), r.uint64()}
+		known := content{[sha256.Size]byte(r.bytes(sha256.Size)), r.uint32()}
+		for len(members) > 0 && members[0].below() < string(name) {
+			members = members[1:]
+		}
+		if len(members) > 0 && !r.short {
+			if m := members[0]; m.below() == string(name) && m.stamp == was && m.Link == "" {
+				m.content, m.hashed = known, true
+			}
+		}
+	}
+	return record
+}
+
+// remember saves the stamps that were settled at began, unless the record has just those.
+func (o *origin) remember(area cache.Area, record []byte, began time.Time) error {
+	settled := began.Add(-settle).UnixNano()
+	// Read-only images give every file one early time, whatever its content.
+	earliest := time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano()
+	data := make([]byte, 0, len(record)+1024)
+	for _, m := range o.members {
+		if st := m.stamp; m.hashed && st.changed > earliest && st.changed < settled && st.modified < settled {
+			data = append(le.AppendUint16(data, uint16(len(m.below()))), m.below()...)
+			for _, field := range [...]uint64{uint64(st.size), uint64(st.modified), uint64(st.changed), st.inode} {
+				data = le.AppendUint64(data, field)
+			}
+			data = le.AppendUint32(append(data, m.digest[:]...), m.crc)
+		}
+	}
+	if bytes.Equal(data, record) {
+		return nil
+	}
+	return saveRecord(area, o.key(), data)
+}

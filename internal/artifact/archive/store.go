@@ -1,0 +1,158 @@
+package archive
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"hash/crc32"
+	"io"
+	"os"
+	"runtime/debug"
+	"sync"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/cache"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+// The cache holds three things for zips:
+//
+//	SHA256.zip  the zip
+//	KEY.index   by fingerprint: the zip's digest and checksum, and where each file's data lies in it
+//	KEY.last    by origin: the fingerprint of the latest zip with that source in it
+const zipsArea = "zips"
+
+// formatVersion changes whenever the same files would make other bytes.
+const formatVersion = "1"
+
+// format keeps zips from another release's compressor out of this one's.
+var format = sync.OnceValue(func() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range info.Deps {
+			if module.Path == "github.com/klauspost/compress" {
+				return formatVersion + " " + module.Version
+			}
+		}
+	}
+	return formatVersion
+})
+
+func indexName(fingerprint string) string { return cache.Key(format(), fingerprint) + ".index" }
+
+// storedZip is a zip in the cache.
+type storedZip struct {
+	path   string
+	sha256 [sha256.Size]byte
+	size   int64
+	// crc finds damage at a tenth of the cost of SHA-256.
+	crc uint32
+
+	// file and contents, the rest of the index, are set by openStored.
+	file     *os.File
+	contents *recordReader
+}
+
+func (z *storedZip) name() string { return hex.EncodeToString(z.sha256[:]) + ".zip" }
+
+// openStored returns the zip of a fingerprint, read through and found whole, or nil.
+func openStored(area cache.Area, fingerprint string) *storedZip {
+	r := loadRecord(area, indexName(fingerprint))
+	z := &storedZip{sha256: [sha256.Size]byte(r.bytes(sha256.Size)), size: int64(r.uint64()), crc: r.uint32(), contents: r}
+	found := false
+	if !r.short {
+		z.path, found = area.Get(z.name())
+	}
+	if !found {
+		return nil
+	}
+	var err error
+	if z.file, err = os.Open(z.path); err != nil {
+		return nil
+	}
+	buffer := readBuffers.Get().(*readBuffer)
+	defer readBuffers.Put(buffer)
+	sum := crc32.NewIEEE()
+	if size, err := io.CopyBuffer(sum, io.LimitReader(z.file, z.size+1), buffer[:]); err != nil || size != z.size || sum.Sum32() != z.crc {
+		_ = z.file.Close()
+		return nil
+	}
+	return z
+}
+
+func (z *storedZip) readAt(data []byte, offset int64) error {
+	if _, err := z.file.ReadAt(data, offset); err != nil {
+		return diag.New("cache-unusable", "cannot read %s in the cache: %w", z.path, err).Then("run `firstgo cache prune --all`")
+	}
+	return nil
+}
+
+// donors says, by the digest of a file's content, where an earlier zip holds it compressed.
+type donors map[[sha256.Size]byte]donated
+
+type donated struct {
+	zip *storedZip
+	placed
+}
+
+func (d donors) add(z *storedZip) {
+	for r := z.contents; r.more(); {
+		digest := [sha256.Size]byte(r.bytes(sha256.Size))
+		if at := (placed{data: int64(r.uint32()), size: int64(r.uint32()), method: r.uint16()}); !r.short {
+			d[digest] = donated{z, at}
+		}
+	}
+}
+
+// store writes the selection's zip into the cache, with what it can take from
+// the latest zip of each of its sources.
+func (s *Selection) store(ctx context.Context, area cache.Area) (*storedZip, error) {
+	held, tried := make(donors, len(s.members)), map[string]bool{"": true}
+	for _, o := range s.origins {
+		if last := string(loadRecord(area, o.key()+".last").rest); !tried[last] {
+			tried[last] = true
+			if earlier := openStored(area, last); earlier != nil {
+				defer earlier.file.Close()
+				held.add(earlier)
+			}
+		}
+	}
+
+	z := &storedZip{}
+	var places []placed
+	var err error
+	z.path, err = area.Stream(func(w io.Writer) (name string, err error) {
+		digest, sum := sha256.New(), crc32.NewIEEE()
+		places, err = s.write(ctx, io.MultiWriter(w, digest, sum, (*counter)(&z.size)), held)
+		z.sha256, z.crc = [sha256.Size]byte(digest.Sum(nil)), sum.Sum32()
+		return z.name(), err
+	})
+	if err != nil {
+		return nil, err
+	}
+	index := append(make([]byte, 0, 48+42*len(places)), z.sha256[:]...)
+	index = le.AppendUint32(le.AppendUint64(index, uint64(z.size)), z.crc)
+	for i, at := range places {
+		index = append(index, s.members[i].digest[:]...)
+		index = le.AppendUint16(le.AppendUint32(le.AppendUint32(index, uint32(at.data)), uint32(at.size)), at.method)
+	}
+	return z, saveRecord(area, indexName(s.fingerprint), index)
+}
+
+// markLatest makes the selection's zip the one that the next of each source
+// starts from. Unless it is new it only fills a gap, so that a run with no change writes nothing.
+func (s *Selection) markLatest(area cache.Area, isNew bool) error {
+	for _, o := range s.origins {
+		if name := o.key() + ".last"; isNew || !loadRecord(area, name).more() {
+			if err := saveRecord(area, name, []byte(s.fingerprint)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+type counter int64
+
+func (c *counter) Write(data []byte) (int, error) {
+	*c += counter(len(data))
+	return len(data), nil
+}

@@ -1,0 +1,127 @@
+package archive
+
+import (
+	"bufio"
+	"context"
+	"hash/crc32"
+	"io"
+	"math"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+// assembler writes filled batches out as a zip.
+type assembler struct {
+	out     *bufio.Writer
+	written int64
+	members []*member
+	places  []placed
+	// crc is that of the current member's pieces so far.
+	crc     uint32
+	scratch []byte
+	task    *report.Task
+}
+
+// write compresses the members in parallel and writes them in order. It holds a
+// few batches in memory, whatever the size of the zip.
+func (s *Selection) write(ctx context.Context, out io.Writer, donors donors) ([]placed, error) {
+	task := report.Start(ctx, "zipping %s", s.title())
+	defer task.End()
+	task.Total(s.Size)
+	a := &assembler{
+		out: bufio.NewWriterSize(out, int(min(256<<10, s.Size+4096))), members: s.members, places: make([]placed, len(s.members)), task: task,
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	work, inOrder := make(chan *batch), make(chan *batch, workers()+2)
+	group.Go(func() error {
+		defer close(work)
+		defer close(inOrder)
+		for b := range batches(s.members, donors) {
+			select {
+			case inOrder <- b:
+				work <- b
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+		}
+		return nil
+	})
+	for range workers() {
+		group.Go(func() error {
+			for b := range work {
+				b.done <- b.fill(s.members)
+			}
+			return nil
+		})
+	}
+	group.Go(func() error {
+		for b := range inOrder {
+			if err := <-b.done; err != nil {
+				return err
+			} else if err := a.add(b); err != nil {
+				return err
+			}
+			batchPool.Put(b)
+		}
+		return nil
+	})
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return a.places, a.finish()
+}
+
+// put leaves a failure in a.out, which repeats it at every later write.
+func (a *assembler) put(data []byte) {
+	_, _ = a.out.Write(data)
+	a.written += int64(len(data))
+}
+
+func (a *assembler) putHeader(appendHeader func([]byte, *member, placed) []byte, index int) {
+	a.scratch = appendHeader(a.scratch[:0], a.members[index], a.places[index])
+	a.put(a.scratch)
+}
+
+func (a *assembler) add(b *batch) error {
+	var progress int64
+	for _, p := range b.pieces {
+		m, at := a.members[p.index], &a.places[p.index]
+		if p.first {
+			*at = placed{header: a.written, size: int64(len(p.packed)), method: p.method}
+			a.putHeader(appendLocalHeader, p.index)
+			at.data, a.crc = a.written, 0
+		}
+		a.put(p.packed)
+		a.crc = crc32.Update(a.crc, crc32.IEEETable, p.raw)
+		if !p.last {
+			continue
+		}
+		// The zip is filed under the fingerprint, so it must hold what was hashed.
+		if p.donor == nil && a.crc != m.crc {
+			return changed(m.shown())
+		}
+		if at.size = a.written - at.data; m.streamed() {
+			a.putHeader(appendDescriptor, p.index)
+		}
+		progress += m.Size
+	}
+	a.task.Add(progress)
+	_, err := a.out.Write(nil)
+	return err
+}
+
+func (a *assembler) finish() error {
+	start := a.written
+	for index := range a.members {
+		a.putHeader(appendCentralHeader, index)
+	}
+	a.put(appendEnd(nil, len(a.members), start, a.written))
+	if a.written >= math.MaxUint32 {
+		return diag.Input("package-too-large", "the zip would be %s, and the limit is 4 GB", report.Size(a.written))
+	}
+	return a.out.Flush()
+}
