@@ -1,0 +1,286 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/logs"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+const (
+	logLines = 10
+	// logDelay is how long a stopped task's last lines may take to reach CloudWatch.
+	logDelay = 3 * time.Second
+)
+
+func gaveUp(reason string) *diag.Error {
+	if strings.Contains(strings.ToLower(reason), "alarm") {
+		return diag.New("ecs-alarm", "an alarm went off, and ECS stopped the deployment").With("ECS says: " + reason).
+			Then("find why the alarm went off, then deploy again")
+	}
+	return diag.New("ecs-deployment-failed", "ECS stopped the deployment").With("ECS says: " + reason).
+		Then("see the service's events for the cause, then deploy again")
+}
+
+func unplaceable(event string) *diag.Error {
+	return diag.New("ecs-unplaceable", "ECS cannot start the new tasks").With("service event: " + event).
+		Then("add capacity, ask for less, or fix what the event names, then deploy again")
+}
+
+func superseded(revision string, by Deployment) *diag.Error {
+	return diag.New("ecs-superseded", "the deployment of %s was replaced by someone else's", Short(revision)).
+		With(fmt.Sprintf("deployment %s of %s started at %s, and was left alone", by.ID, Short(by.TaskDefinition), by.Started.Format("15:04:05 MST"))).
+		Because(ErrSuperseded).Then("find out who else is deploying before you deploy again")
+}
+
+// failure explains a failed deployment by its tasks where it can, since ECS's own verdict, if there is one, rarely names a cause.
+func (f *follower) failure(ctx context.Context, verdict *diag.Error) error {
+	ctx, cancel := wait.Overtime(ctx, explainLimit)
+	defer cancel()
+	if verdict != nil {
+		_ = f.refreshTasks(ctx) // only detail
+	}
+	cause := verdict
+	if verdict == nil || verdict.Code == "ecs-deployment-failed" {
+		if found := f.cause(ctx); found != nil {
+			if cause = found; verdict != nil {
+				cause = cause.With(verdict.Evidence...)
+			}
+		}
+	}
+	return cause.With(f.denied[readingTasks]).Because(ErrFailed)
+}
+
+// cause is nil if no task has failed and none was refused a place.
+func (f *follower) cause(ctx context.Context) *diag.Error {
+	if len(f.failed) == 0 {
+		if event, found := placementEvent(f.service, f.since); found {
+			return unplaceable(aws.ToString(event.Message))
+		}
+		return nil
+	}
+	_ = f.readDefinition(ctx) // only detail
+	task, alike := f.typicalFailure()
+	started := max(len(f.failed), count(f.read.tasks, f.owns))
+	culprit := Culprit(task, f.definition)
+	cause := classify(task, culprit).
+		With(fmt.Sprintf("%d of %s stopped: %s", alike, diag.Count(started, "task"), aws.ToString(task.StoppedReason)))
+	if failedHealthCheck(task) {
+		cause = cause.With(f.unhealthyTarget(ctx))
+	} else if culprit.ExitCode != nil || culprit.Reason != nil {
+		cause = cause.With(DescribeExit(culprit))
+	}
+	if event := f.event(f.service, "health"); event != "" {
+		cause = cause.With("service event: " + event)
+	}
+	return cause.With(f.lastLines(ctx, task, culprit)...)
+}
+
+func count(tasks []types.Task, match func(types.Task) bool) (n int) {
+	for _, task := range tasks {
+		if match(task) {
+			n++
+		}
+	}
+	return n
+}
+
+// typicalFailure returns a task that failed in the commonest way, and how many did.
+// It takes the first, whose exit codes and log are the likeliest to have arrived.
+func (f *follower) typicalFailure() (typical types.Task, alike int) {
+	tasks := slices.SortedFunc(maps.Values(f.failed), func(a, b types.Task) int { return stopTime(a).Compare(stopTime(b)) })
+	way := func(task types.Task) string { return classify(task, Culprit(task, f.definition)).Code }
+	counts := map[string]int{}
+	for _, task := range tasks {
+		counts[way(task)]++
+	}
+	for _, task := range tasks {
+		if n := counts[way(task)]; n > alike {
+			typical, alike = task, n
+		}
+	}
+	return typical, alike
+}
+
+// Culprit returns the container most likely to have brought a task down, rather
+// than one that was stopped along with it. definition may be nil.
+func Culprit(task types.Task, definition *types.TaskDefinition) (culprit types.Container) {
+	best := -1
+	for _, container := range task.Containers {
+		score, code := 0, aws.ToInt32(container.ExitCode)
+		switch {
+		case container.HealthStatus == types.HealthStatusUnhealthy && failedHealthCheck(task):
+			score = 6
+		case aws.ToString(container.Reason) != "":
+			score = 5
+		case code != 0 && code != 137 && code != 143:
+			score = 4
+		case container.ExitCode != nil && code == 0:
+			score = 1
+		}
+		if definition == nil || slices.ContainsFunc(definition.ContainerDefinitions, func(c types.ContainerDefinition) bool {
+			return aws.ToString(c.Name) == aws.ToString(container.Name) && Essential(c)
+		}) {
+			score += 10
+		} else if task.StopCode == types.TaskStopCodeTaskFailedToStart && score >= 4 { // others may have depended on it
+			score += 10
+		}
+		if score > best {
+			culprit, best = container, score
+		}
+	}
+	return culprit
+}
+
+func classify(task types.Task, culprit types.Container) *diag.Error {
+	reasons := aws.ToString(task.StoppedReason) + aws.ToString(culprit.Reason)
+	switch {
+	case strings.Contains(reasons, "CannotPullContainer") || strings.Contains(reasons, "pull registry auth"):
+		return diag.New("ecs-pull-failed", "the new tasks cannot pull their image").
+			Then("check that the subnets can reach the registry and that the execution role may pull, then deploy again")
+	case strings.Contains(reasons, "OutOfMemory"):
+		return diag.New("ecs-out-of-memory", "the new tasks run out of memory").Then("raise memory in the task definition, then deploy again")
+	case failedHealthCheck(task):
+		return diag.New("ecs-health-check-failed", "the new tasks fail their health check").
+			Then("check its command, or its path and port, and allow for a slow start with startPeriod or healthCheckGracePeriodSeconds")
+	case task.StopCode == types.TaskStopCodeTaskFailedToStart:
+		return diag.New("ecs-task-not-started", "the new tasks fail to start").Then("fix what the reason names, then deploy again")
+	}
+	return diag.New("ecs-task-crashed", "the new tasks crash").Then("fix the cause that the log shows, then deploy again")
+}
+
+// DescribeExit says how a container ended, and what a well-known exit code means.
+func DescribeExit(container types.Container) string {
+	text := fmt.Sprintf("container %s never started", aws.ToString(container.Name))
+	if container.ExitCode != nil {
+		text = fmt.Sprintf("container %s exited with code %d", aws.ToString(container.Name), *container.ExitCode)
+		if meaning := exitMeanings[*container.ExitCode]; meaning != "" {
+			text += " (" + meaning + ")"
+		}
+	}
+	if reason := aws.ToString(container.Reason); reason != "" {
+		text += ": " + reason
+	}
+	return text
+}
+
+var exitMeanings = map[int32]string{
+	126: "the command was found but cannot be run; check its permissions and architecture",
+	127: "the command was not found in the image",
+	137: "killed: out of memory, or it outlasted stopTimeout",
+	139: "segmentation fault",
+	143: "stopped by SIGTERM",
+}
+
+func (f *follower) lastLines(ctx context.Context, task types.Task, culprit types.Container) []string {
+	if f.definition == nil || culprit.ExitCode == nil && task.StartedAt == nil {
+		return nil
+	}
+	at := slices.IndexFunc(f.definition.ContainerDefinitions, func(c types.ContainerDefinition) bool {
+		return aws.ToString(c.Name) == aws.ToString(culprit.Name)
+	})
+	if at < 0 {
+		return nil
+	}
+	stream, found := logs.OfTask(task, f.definition.ContainerDefinitions[at])
+	if !found {
+		return []string{"the container does not log to CloudWatch, so its last lines cannot be shown"}
+	}
+	var lines []string
+	began := time.Now()
+	err := wait.For(ctx, wait.Options{What: "the last log lines", First: pollPause / 2, Quiet: true}, func(ctx context.Context) (err error) {
+		if lines, err = stream.Tail(ctx, f.AWS, logLines); err == nil && len(lines) == 0 && time.Since(began) < logDelay {
+			return wait.NotYet("none yet")
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return []string{"the log could not be read: " + cloud.Message(err)}
+	case len(lines) == 0:
+		return []string{fmt.Sprintf("nothing was logged to %s in %s", stream.Name, stream.Group.Name)}
+	}
+	shown := []string{"last log lines:"}
+	for _, line := range lines {
+		shown = append(shown, fmt.Sprintf("  %.500s", line))
+	}
+	return shown
+}
+
+// explainTimeout adds what is already known, and reads nothing, since the time is up.
+func (f *follower) explainTimeout(err error) error {
+	if !errors.Is(err, wait.ErrDeadline) {
+		return err
+	}
+	explained := diag.From(err)
+	if len(f.failed) > 0 {
+		task, alike := f.typicalFailure()
+		explained = explained.With(fmt.Sprintf("%s stopped: %s", diag.Count(alike, "task"), aws.ToString(task.StoppedReason)), DescribeExit(Culprit(task, f.definition)))
+	}
+	if events := eventsSince(f.service, f.since); len(events) > 0 {
+		explained = explained.With("last service event: " + aws.ToString(events[0].Message))
+	}
+	return explained
+}
+
+// withServing adds what runs now to the error of a deployment that has ended.
+func (f *follower) withServing(ctx context.Context, err error) error {
+	if err == nil || !Ended(err) {
+		return err
+	}
+	ctx, cancel := wait.Overtime(ctx, explainLimit)
+	defer cancel()
+	explained := diag.From(err)
+	if primary := Primary(f.service); errors.Is(err, ErrFailed) && primary.ID != "" && primary.ID != f.deployment.ID && isRollback(primaryOf(f.service)) {
+		explained = explained.With("ECS is rolling back to " + Short(primary.TaskDefinition))
+	}
+	return explained.With(f.Serving(ctx))
+}
+
+// Serving is a line that says which tasks are up now, or is empty if they cannot be read.
+func (s Service) Serving(ctx context.Context) string {
+	read, err := s.tasks(ctx)
+	if err != nil {
+		return ""
+	}
+	counts := map[string]int{}
+	for _, task := range read.tasks {
+		if !isUp(task) {
+			continue
+		}
+		var digests []string
+		for _, container := range task.Containers {
+			if container.ImageDigest != nil {
+				digests = append(digests, fmt.Sprintf("%.19s", *container.ImageDigest))
+			}
+		}
+		slices.Sort(digests)
+		text := Short(aws.ToString(task.TaskDefinitionArn))
+		if len(digests) > 0 {
+			text += " (" + strings.Join(digests, ", ") + ")"
+		}
+		if task.HealthStatus == types.HealthStatusHealthy || task.HealthStatus == types.HealthStatusUnhealthy {
+			text += ", " + strings.ToLower(string(task.HealthStatus))
+		}
+		counts[text]++
+	}
+	if len(counts) == 0 {
+		return "now running: nothing"
+	}
+	var parts []string
+	for _, text := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, diag.Count(counts[text], "task")+" of "+text)
+	}
+	return "now running: " + strings.Join(parts, "; ")
+}

@@ -1,0 +1,300 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+var (
+	// ErrFailed is inside the error of a deployment that failed or was rolled back.
+	ErrFailed = errors.New("the deployment failed")
+	// ErrSuperseded is inside the error of a deployment whose service someone else deployed to, or deleted.
+	ErrSuperseded = errors.New("the deployment was superseded")
+)
+
+// Ended reports whether an error from following a deployment tells its outcome.
+// After any other, such as a timeout, ECS may still be rolling it out.
+func Ended(err error) bool {
+	return err == nil || errors.Is(err, ErrFailed) || errors.Is(err, ErrSuperseded)
+}
+
+const (
+	pollPause = time.Second
+	// quietTaskPause is how often tasks are read while the service shows no change.
+	quietTaskPause = 5 * time.Second
+	// explainLimit bounds the reads that only add detail to a failure.
+	explainLimit = 20 * time.Second
+)
+
+// Follow waits until a deployment has fully replaced what ran before it, or has
+// failed. It writes nothing. The evidence is of the last look.
+func (s Service) Follow(ctx context.Context, d Deployment, want Want) (unit.Evidence, error) {
+	f := s.follower(ctx, d, want)
+	err := f.withServing(ctx, f.follow(ctx))
+	return f.evidence, err
+}
+
+// follower holds what has been learnt of one deployment.
+type follower struct {
+	Service
+	deployment Deployment
+	want       Want
+	// since is when failures start to count against the deployment.
+	since time.Time
+	// patience is how long ECS has to find room for a task.
+	patience time.Duration
+
+	// service is the newest read that was not known to lag.
+	service *types.Service
+	// touched is the newest updatedAt seen on the deployment. A read with an older one lags.
+	touched time.Time
+	// born is the createdAt of the service that had the deployment, which tells it from a deleted namesake.
+	born time.Time
+
+	definition *types.TaskDefinition
+	read       taskRead
+	readAt     time.Time // by this machine's clock, as are the next two
+	firstUp    map[string]time.Time
+	stuckSince time.Time
+	readFor    string // the state of the service when the tasks were read
+	// failed holds every failed task seen, since a read that lags may omit some.
+	failed map[string]types.Task
+	// denied holds the reason for each read that is not allowed, by action.
+	denied map[string]string
+
+	evidence unit.Evidence
+}
+
+func (s Service) follower(ctx context.Context, d Deployment, want Want) *follower {
+	f := &follower{
+		Service: s, deployment: d, want: want, since: d.Started, patience: time.Minute,
+		firstUp: map[string]time.Time{}, failed: map[string]types.Task{}, denied: map[string]string{},
+	}
+	if deadline, bounded := ctx.Deadline(); bounded { // leave time to put things back
+		f.patience = min(f.patience, max(10*time.Second, time.Until(deadline)/4))
+	}
+	return f
+}
+
+func (f *follower) follow(ctx context.Context) error {
+	what := fmt.Sprintf("%s to run %s", f.Service, cmp.Or(Short(f.deployment.TaskDefinition), f.deployment.ID))
+	err := wait.For(ctx, wait.Options{What: what, First: pollPause / 2, Max: pollPause}, func(ctx context.Context) error {
+		read, err := f.describe(ctx)
+		if _, unknown := errors.AsType[*types.ClusterNotFoundException](err); unknown {
+			return wait.Lagging(err)
+		} else if err != nil {
+			return cloud.Tolerate(err)
+		}
+		return cloud.Tolerate(f.judge(ctx, read.service))
+	})
+	return f.explainTimeout(err)
+}
+
+// judge is nil if the deployment has succeeded, asks wait.For for another look
+// if that is still open, and otherwise explains the failure.
+func (f *follower) judge(ctx context.Context, service *types.Service) error {
+	ours, err := f.locate(ctx, service)
+	if err != nil {
+		return err
+	}
+	finished := finished(service, ours)
+	if err := f.readTasks(ctx, ours, finished); err != nil {
+		return err
+	}
+	if f.crashLooping() {
+		return f.failure(ctx, nil)
+	}
+	if event := f.stuck(ours); event != "" {
+		return f.failure(ctx, unplaceable(event))
+	}
+	if !finished {
+		return wait.NotYet("%s", f.progress(ours))
+	}
+	return f.prove(ctx, ours)
+}
+
+// locate finds the deployment in a read, as the service's primary one and not failed.
+func (f *follower) locate(ctx context.Context, service *types.Service) (*types.Deployment, error) {
+	if !Active(service) {
+		if service != nil && !f.born.IsZero() && f.born.Equal(aws.ToTime(service.CreatedAt)) {
+			return nil, diag.New("ecs-service-deleted", "service %s was deleted during the deployment", f.Service).Because(ErrSuperseded)
+		}
+		return nil, wait.Lagging(f.missing())
+	}
+	primary := primaryOf(service)
+	ours := findDeployment(service, func(d types.Deployment) bool { return aws.ToString(d.Id) == f.deployment.ID })
+	lags := wait.Lagging(diag.New("ecs-deployment-lost", "ECS does not show deployment %s of service %s", f.deployment.ID, f.Service).
+		Then("run the same command again"))
+	if primary == nil || ours != nil && aws.ToTime(ours.UpdatedAt).Before(f.touched) {
+		return nil, lags
+	}
+	newer := aws.ToTime(primary.CreatedAt).After(f.deployment.Started)
+	failedEvent := f.event(service, f.deployment.ID, "deployment failed")
+	rollingBack := isRollback(primary) && aws.ToTime(primary.UpdatedAt).After(f.deployment.Started)
+	if ours == nil && !newer && failedEvent == "" && !rollingBack && f.event(service, "rolling back") == "" {
+		return nil, lags
+	}
+
+	f.service, f.born = service, aws.ToTime(service.CreatedAt)
+	switch {
+	case ours != nil && ours.RolloutState == types.DeploymentRolloutStateFailed:
+		return nil, f.failure(ctx, gaveUp(aws.ToString(ours.RolloutStateReason)))
+	case ours == primary:
+		f.touched = aws.ToTime(ours.UpdatedAt)
+		return ours, nil
+	case failedEvent != "":
+		return nil, f.failure(ctx, gaveUp(failedEvent))
+	case newer && !rollingBack:
+		return nil, superseded(f.deployment.TaskDefinition, identify(primary))
+	}
+	return nil, f.failure(ctx, gaveUp(aws.ToString(primary.RolloutStateReason)))
+}
+
+func isRollback(d *types.Deployment) bool {
+	reason := strings.ToLower(aws.ToString(d.RolloutStateReason))
+	return strings.Contains(reason, "rolling back") || strings.Contains(reason, "rollback")
+}
+
+// event returns the newest service event since the deployment began that holds all the phrases.
+func (f *follower) event(service *types.Service, phrases ...string) string {
+next:
+	for _, event := range eventsSince(service, f.since) {
+		for _, phrase := range phrases {
+			if !strings.Contains(aws.ToString(event.Message), phrase) {
+				continue next
+			}
+		}
+		return aws.ToString(event.Message)
+	}
+	return ""
+}
+
+// eventsSince returns the newest first.
+func eventsSince(service *types.Service, since time.Time) []types.ServiceEvent {
+	var events []types.ServiceEvent
+	if service != nil {
+		for _, event := range service.Events {
+			if !aws.ToTime(event.CreatedAt).Before(since) {
+				events = append(events, event)
+			}
+		}
+	}
+	return events
+}
+
+// finished reports whether ECS counts the rollout as over, which is where proof starts.
+func finished(service *types.Service, ours *types.Deployment) bool {
+	if ours.RolloutState == "" { // as behind a Classic Load Balancer
+		if len(service.Deployments) > 1 {
+			return false
+		}
+	} else if ours.RolloutState != types.DeploymentRolloutStateCompleted {
+		return false
+	}
+	return ours.RunningCount == service.DesiredCount && oldCount(service, ours) == 0
+}
+
+func oldCount(service *types.Service, ours *types.Deployment) (count int32) {
+	for _, d := range service.Deployments {
+		if aws.ToString(d.Id) != aws.ToString(ours.Id) {
+			count += d.RunningCount + d.PendingCount
+		}
+	}
+	return count
+}
+
+func (f *follower) progress(ours *types.Deployment) string {
+	text := fmt.Sprintf("%d of %d new tasks running", ours.RunningCount, f.service.DesiredCount)
+	if len(f.failed) > 0 {
+		text += fmt.Sprintf(", %d failed", len(f.failed))
+	}
+	if old := oldCount(f.service, ours); old > 0 {
+		text += fmt.Sprintf(", %d old", old)
+	}
+	if ours.RunningCount == f.service.DesiredCount && bakes(f.service) {
+		text += "; ECS is watching alarms or baking"
+	}
+	return text
+}
+
+// readTasks is sparing, since task reads are what many rollouts at once run short of.
+func (f *follower) readTasks(ctx context.Context, ours *types.Deployment, always bool) error {
+	state := fmt.Sprint(ours.RunningCount, ours.PendingCount, ours.FailedTasks, len(eventsSince(f.service, f.since)))
+	if !always && state == f.readFor && time.Since(f.readAt) < quietTaskPause {
+		return nil
+	}
+	if err := f.refreshTasks(ctx); err != nil {
+		return err
+	}
+	f.readFor = state
+	return nil
+}
+
+func (f *follower) refreshTasks(ctx context.Context) error {
+	if f.denied[readingTasks] != "" {
+		return nil
+	}
+	read, err := f.tasks(ctx)
+	if err != nil {
+		return f.unlessDenied(readingTasks, err)
+	}
+	f.absorb(read)
+	return nil
+}
+
+func (f *follower) absorb(read taskRead) {
+	f.read, f.readAt = read, time.Now()
+	for _, task := range read.tasks {
+		arn := aws.ToString(task.TaskArn)
+		switch {
+		case !f.owns(task):
+		case hasFailed(task) && !stopTime(task).Before(f.since):
+			if known, seen := f.failed[arn]; !seen || !Gone(known) {
+				f.failed[arn] = task
+			}
+			f.deployment.TaskDefinition = cmp.Or(f.deployment.TaskDefinition, aws.ToString(task.TaskDefinitionArn))
+		case isUp(task) && f.firstUp[arn].IsZero():
+			f.firstUp[arn] = f.readAt
+		}
+	}
+}
+
+func (f *follower) owns(task types.Task) bool { return aws.ToString(task.StartedBy) == f.deployment.ID }
+
+// The reads that may be denied, as a gap names them.
+const (
+	readingTasks       = "the tasks"
+	readingDefinition  = "the task definition"
+	readingTargets     = "target health"
+	readingDeployments = "service deployments"
+)
+
+func (f *follower) unlessDenied(what string, err error) error {
+	if !cloud.Denied(err) {
+		return err
+	}
+	f.denied[what] = fmt.Sprintf("%s could not be read: %s", what, cloud.Message(err))
+	return nil
+}
+
+func (f *follower) readDefinition(ctx context.Context) (err error) {
+	if f.definition == nil && f.denied[readingDefinition] == "" {
+		f.definition, err = f.TaskDefinition(ctx, f.deployment.TaskDefinition)
+	}
+	if cloud.Code(err) == "ClientException" { // how ECS says that it knows no such revision
+		return wait.Lagging(err)
+	}
+	return f.unlessDenied(readingDefinition, err)
+}

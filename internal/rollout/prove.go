@@ -1,0 +1,219 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+// prove checks the tasks themselves, once ECS says that the rollout is over.
+func (f *follower) prove(ctx context.Context, ours *types.Deployment) error {
+	f.evidence = unit.Evidence{}
+	if err := f.proveBaked(ctx); err != nil {
+		return err
+	}
+	revision := Short(f.deployment.TaskDefinition)
+	if gap := f.denied[readingTasks]; gap != "" {
+		f.observe("ECS counts %d of %d tasks of %s as running", ours.RunningCount, f.service.DesiredCount, revision)
+		f.gap("%s", gap)
+		return nil
+	}
+	tasks, err := f.runningTasks()
+	if err != nil {
+		return err
+	}
+	if len(tasks) == 0 {
+		f.observe("service %s is set to %s", f.Service, revision)
+		f.gap("the desired count of %s is 0, so no task has run %s", f.Service, revision)
+		return nil
+	}
+	f.observe("%s runs %d of %d tasks of %s, and no others", f.Service, len(tasks), len(tasks), revision)
+	if err := f.readDefinition(ctx); err != nil {
+		return err
+	}
+	if err := f.proveImages(tasks); err != nil {
+		return err
+	}
+	checked, err := f.proveContainers(tasks)
+	if err != nil {
+		return err
+	}
+	balanced, err := f.proveTargets(ctx, tasks)
+	if err != nil {
+		return err
+	}
+	return f.proveSettled(tasks, append(checked, balanced...))
+}
+
+func (f *follower) observe(format string, args ...any) {
+	f.evidence.Observed = append(f.evidence.Observed, fmt.Sprintf(format, args...))
+}
+
+func (f *follower) gap(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(f.evidence.Gaps, text) {
+		f.evidence.Gaps = append(f.evidence.Gaps, text)
+	}
+}
+
+// runningTasks returns the tasks once there are as many as desired, and nothing else is alive.
+func (f *follower) runningTasks() ([]types.Task, error) {
+	var up []types.Task
+	old, starting := 0, 0
+	for _, task := range f.read.tasks {
+		_, failed := f.failed[aws.ToString(task.TaskArn)]
+		switch {
+		case Gone(task) || failed:
+		case !f.owns(task):
+			old++
+		case isUp(task):
+			up = append(up, task)
+		case !stopping(task):
+			starting++
+		}
+	}
+	switch desired := int(f.service.DesiredCount); {
+	case len(up) != desired || starting > 0:
+		return nil, wait.NotYet("%d of %d new tasks running", len(up), desired)
+	case old > 0:
+		return nil, wait.NotYet("%s still stopping", diag.Count(old, "old task"))
+	}
+	return up, nil
+}
+
+func (f *follower) proveImages(tasks []types.Task) error {
+	for _, name := range slices.Sorted(maps.Keys(f.want.Digests)) {
+		wanted, proven := f.want.Digests[name], true
+		for _, task := range tasks {
+			switch digest := aws.ToString(containerOf(task, name).ImageDigest); {
+			case digest == "":
+				proven = false
+			case !slices.Contains(wanted, digest):
+				return diag.New("ecs-wrong-image", "container %s of service %s runs another image than was deployed", name, f.Service).
+					With("expected: "+strings.Join(wanted, " or "), fmt.Sprintf("task %s runs: %s", Short(aws.ToString(task.TaskArn)), digest)).
+					Because(ErrFailed).Then("name the image by digest in the task definition, then deploy again")
+			}
+		}
+		if proven {
+			f.observe("container %s runs %s", name, aws.ToString(containerOf(tasks[0], name).ImageDigest))
+		} else {
+			f.gap("ECS reports no image digest for container %s of %s", name, f.Service)
+		}
+	}
+	return nil
+}
+
+func containerOf(task types.Task, name string) types.Container {
+	for _, container := range task.Containers {
+		if aws.ToString(container.Name) == name {
+			return container
+		}
+	}
+	return types.Container{}
+}
+
+// Essential reports whether the task stops when this container does.
+func Essential(container types.ContainerDefinition) bool {
+	return container.Essential == nil || *container.Essential
+}
+
+// proveContainers returns the names of the containers that pass a health check of their own.
+func (f *follower) proveContainers(tasks []types.Task) (checked []string, err error) {
+	if slices.ContainsFunc(tasks, func(task types.Task) bool { return task.HealthStatus == types.HealthStatusUnhealthy }) {
+		return nil, wait.NotYet("a task fails its health check")
+	}
+	if f.definition == nil {
+		f.gap("%s", f.denied[readingDefinition])
+		return nil, nil
+	}
+	for _, defined := range f.definition.ContainerDefinitions {
+		name := aws.ToString(defined.Name)
+		for _, task := range tasks {
+			switch container := containerOf(task, name); {
+			case Essential(defined) && aws.ToString(container.LastStatus) == "STOPPED":
+				return nil, wait.NotYet("container %s has stopped", name)
+			case Essential(defined) && defined.HealthCheck != nil && container.HealthStatus != types.HealthStatusHealthy:
+				return nil, wait.NotYet("container %s has not passed its health check", name)
+			case aws.ToString(container.LastStatus) == "STOPPED" && (container.ExitCode == nil || *container.ExitCode != 0):
+				f.gap("%s; it is not essential, so its task runs on", DescribeExit(container))
+			case container.HealthStatus == types.HealthStatusUnhealthy:
+				f.gap("container %s fails its health check; it is not essential, so its task runs on", name)
+			}
+		}
+		if Essential(defined) && defined.HealthCheck != nil {
+			checked = append(checked, name)
+			f.observe("container %s passes its health check", name)
+		}
+	}
+	return checked, nil
+}
+
+// proveSettled lets time stand in for a health check where there is none, or where tasks have failed in spite of one.
+func (f *follower) proveSettled(tasks []types.Task, checked []string) error {
+	unchecked := f.definition == nil || slices.ContainsFunc(f.definition.ContainerDefinitions, func(c types.ContainerDefinition) bool {
+		return Essential(c) && !slices.Contains(checked, aws.ToString(c.Name))
+	})
+	needed := f.doubt()
+	if unchecked || needed > 0 {
+		needed += f.want.Settle
+	}
+	for _, task := range tasks {
+		if up := f.uptime(task); up < needed {
+			return wait.NotYet("the new tasks have been up for %s of %s", report.Duration(up), report.Duration(needed))
+		}
+	}
+	if needed > 0 {
+		f.observe("each task has stayed up for at least %s", report.Duration(needed))
+	}
+	return nil
+}
+
+// bakes reports whether ECS may still roll back once the new tasks are up.
+func bakes(service *types.Service) bool {
+	config := service.DeploymentConfiguration
+	return config != nil && (config.Alarms != nil && config.Alarms.Enable || aws.ToInt32(config.BakeTimeInMinutes) > 0 ||
+		len(config.LifecycleHooks) > 0 || config.Strategy != "" && config.Strategy != types.DeploymentStrategyRolling)
+}
+
+// proveBaked asks for a second opinion on a rollout with alarms, hooks or a bake time. Without
+// the permission, rolloutState stands alone: it is documented to stay IN_PROGRESS until they are over.
+func (f *follower) proveBaked(ctx context.Context) error {
+	if !bakes(f.service) || f.denied[readingDeployments] != "" {
+		return nil
+	}
+	client, err := f.client(ctx)
+	if err != nil {
+		return err
+	}
+	out, err := client.ListServiceDeployments(ctx, &ecs.ListServiceDeploymentsInput{Cluster: &f.Cluster, Service: &f.Name})
+	if _, unknown := errors.AsType[*types.ServiceNotFoundException](err); unknown {
+		return wait.Lagging(err)
+	} else if err != nil || len(out.ServiceDeployments) == 0 {
+		return f.unlessDenied(readingDeployments, err)
+	}
+	newest := slices.MaxFunc(out.ServiceDeployments, func(a, b types.ServiceDeploymentBrief) int {
+		return aws.ToTime(a.CreatedAt).Compare(aws.ToTime(b.CreatedAt))
+	})
+	// A service revision's ARN ends in the number of its deployment.
+	ours := Short(aws.ToString(newest.TargetServiceRevisionArn)) == Short(f.deployment.ID)
+	switch {
+	case newest.Status == types.ServiceDeploymentStatusPending || newest.Status == types.ServiceDeploymentStatusInProgress:
+		return wait.NotYet("ECS is watching alarms or baking")
+	case ours && newest.Status != types.ServiceDeploymentStatusSuccessful:
+		return f.failure(ctx, gaveUp(fmt.Sprintf("%s: %s", newest.Status, aws.ToString(newest.StatusReason))))
+	case ours:
+		f.observe("the alarm watch and bake time are over")
+	}
+	return nil
+}

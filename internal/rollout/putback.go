@@ -1,0 +1,127 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+const (
+	// A deployment must be seen this many times running as still the service's own before it is undone.
+	confirmations = 3
+	// rollbackGrace is how long ECS has to start a rollback that it has decided on.
+	rollbackGrace = 30 * time.Second
+	putBackLimit  = 15 * time.Minute
+)
+
+// putBack undoes a failed deployment, unless ECS or someone else has moved the
+// service on. It returns failure with what was done, and whether that is settled.
+func (f *follower) putBack(ctx context.Context, journal unit.Journal, key string, undo ecs.UpdateServiceInput, failure *diag.Error) (ended bool, _ error) {
+	previous := "the previous settings"
+	if undo.TaskDefinition != nil {
+		previous = Short(*undo.TaskDefinition)
+	}
+	notBack := func(err error) (bool, error) {
+		settled := Ended(err) || cloud.Code(err) != "" && !cloud.Transient(err)
+		return settled, failure.With(previous + " could not be put back: " + cloud.Message(err))
+	}
+	// Leaving a failed deployment in place is worse than running over time.
+	writing, cancel := wait.Overtime(ctx, 2*time.Minute)
+	defer cancel()
+	if !journal.Recall(key+" undo", new(write)) {
+		if ours, err := f.stillOurs(writing); err != nil {
+			return notBack(err)
+		} else if !ours {
+			if primary := primaryOf(f.service); !isRollback(primary) {
+				failure = failure.With("the service has moved on to " + Short(aws.ToString(primary.TaskDefinition)) + ", and was left alone")
+			}
+			return true, failure
+		}
+		report.Warn(ctx, "%s; putting %s back", failure.Summary, previous)
+		if err := journal.Note(writing, key+" failure", report.Secrets(ctx).MaskError(failure)); err != nil {
+			return notBack(err)
+		}
+	}
+	sent, err := f.update(writing, journal, key+" undo", undo)
+	if err != nil {
+		return notBack(err)
+	}
+
+	ctx, cancel = context.WithTimeout(ctx, putBackLimit)
+	defer cancel()
+	switch err := f.follower(ctx, sent.Deployment, Want{}).follow(ctx); {
+	case err == nil:
+		return true, failure.With("firstgo put " + previous + " back")
+	case errors.Is(err, ErrFailed):
+		return true, failure.With("firstgo put " + previous + " back, and that failed too: " + diag.From(err).Summary)
+	case Ended(err):
+		return true, failure.With("firstgo put " + previous + " back, and then someone else changed the service")
+	}
+	return true, failure.With("firstgo put " + previous + " back, and ECS is still rolling that out")
+}
+
+// stillOurs reports whether the failed deployment stays the service's primary one.
+func (f *follower) stillOurs(ctx context.Context) (ours bool, err error) {
+	seen, began := 0, time.Now()
+	err = wait.For(ctx, wait.Options{What: "ECS to roll back", First: pollPause / 2, Max: pollPause}, func(ctx context.Context) error {
+		service := f.service
+		if primary := Primary(service); primary.ID == "" || primary.ID == f.deployment.ID {
+			if service, err = f.Describe(ctx); err != nil {
+				return cloud.Tolerate(err)
+			}
+		}
+		primary := primaryOf(service)
+		listed := findDeployment(service, func(d types.Deployment) bool { return aws.ToString(d.Id) == f.deployment.ID })
+		switch {
+		case !Active(service) || primary == nil:
+			return wait.Lagging(f.missing().Because(ErrSuperseded))
+		case listed == primary:
+		case service == f.service || listed != nil || identify(primary).Started.After(f.deployment.Started) || f.failedIn(service):
+			f.service = service
+			return nil
+		default:
+			return wait.Lagging(diag.New("ecs-deployment-lost", "ECS no longer shows deployment %s", f.deployment.ID))
+		}
+		if listed.RolloutState == types.DeploymentRolloutStateFailed && rollsBack(service) && time.Since(began) < rollbackGrace {
+			return wait.NotYet("the deployment has failed")
+		}
+		if seen++; seen < confirmations {
+			return wait.NotYet("checking that no one else has deployed")
+		}
+		ours = true
+		return nil
+	})
+	return ours, err
+}
+
+func rollsBack(service *types.Service) bool {
+	config := service.DeploymentConfiguration
+	return config != nil && (config.DeploymentCircuitBreaker != nil && config.DeploymentCircuitBreaker.Enable && config.DeploymentCircuitBreaker.Rollback ||
+		config.Alarms != nil && config.Alarms.Enable && config.Alarms.Rollback)
+}
+
+// Previous returns the revision to go back to if a deployment over this service
+// fails: that of the last one to complete, or else of the one with most tasks up.
+// It is empty if nothing has run.
+func Previous(service *types.Service) string {
+	var best *types.Deployment
+	for _, d := range service.Deployments { // newest first
+		if d.RolloutState == types.DeploymentRolloutStateCompleted {
+			return aws.ToString(d.TaskDefinition)
+		}
+		if d.RolloutState != types.DeploymentRolloutStateFailed && d.RunningCount > 0 && (best == nil || d.RunningCount >= best.RunningCount) {
+			best = &d
+		}
+	}
+	return identify(best).TaskDefinition
+}
