@@ -123,6 +123,7 @@ func (a *attempt) planAndApply(ctx context.Context) (unit.Applied, error) {
 	}
 	a.job.showPlan(ctx, plan)
 	if plan.Current != nil {
+		a.job.result.Applied = plan.Attached
 		return *plan.Current, nil
 	}
 	if err := a.gate(ctx, a.job, plan); err != nil {

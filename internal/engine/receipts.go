@@ -7,6 +7,7 @@ import (
 
 	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/proc"
 	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
@@ -40,8 +41,8 @@ func (e *Engine) Status(ctx context.Context, selected []unit.Definition) []Resul
 		}
 		// Only an observation is drift. Not being able to look is a failure.
 		explained := explain(ctx, err)
-		if ctx.Err() != nil || cloud.Code(err) != "" || cloud.Transient(err) || explained.BadInput ||
-			slices.Contains([]string{"error", "unverified", "program-failed", "program-missing"}, explained.Code) {
+		if ctx.Err() != nil || cloud.Code(err) != "" || cloud.Transient(err) || explained.BadInput || proc.Exit(err) != nil ||
+			slices.Contains([]string{"error", "unverified", "program-missing", "program-not-runnable"}, explained.Code) {
 			return err
 		}
 		j.result.Status, j.result.Error = unit.Drifted, explained

@@ -15,6 +15,9 @@ type Plan struct {
 	Notes []string `json:"notes,omitempty"`
 	// Current is set if, and only if, there is nothing to apply. It is verified instead.
 	Current *Applied `json:"current,omitempty"`
+	// Attached, with Current, says that planning finished an interrupted run's
+	// deployment, so that the unit counts as applied and not as unchanged.
+	Attached bool `json:"-"`
 	// Payload is the kind's own, and is never shown.
 	Payload json.RawMessage `json:"payload,omitempty"`
 	// Files holds opaque data by name, such as Terraform's plan file.

@@ -1,0 +1,208 @@
+package cfn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+// Following says how an operation is followed.
+type Following struct {
+	// Timeout bounds the operation; the default is that of any wait.
+	Timeout time.Duration
+	// WatchService, if set, runs while CloudFormation waits for an ECS service,
+	// and returns early with the reason why the service will never be ready.
+	WatchService func(ctx context.Context, serviceARN string, since time.Time) error
+}
+
+// execution is the journal's note of a change set that was, or was about to be, run.
+type execution struct {
+	ChangeSet ChangeSet `json:"change_set"`
+	Token     string    `json:"token"`
+	// After is the id of the stack's newest event before the operation.
+	After string `json:"after,omitempty"`
+	// Version names what was being deployed.
+	Version string `json:"version"`
+}
+
+const executionNote = "execution"
+
+// Execute runs a change set and follows it to its end. version names what it
+// deploys. If the change set is no longer current, the error holds unit.ErrStale.
+func (c *Client) Execute(ctx context.Context, set ChangeSet, version string, f Following, journal unit.Journal) error {
+	var e execution
+	if journal.Recall(executionNote, &e) && e.ChangeSet.ID == set.ID {
+		if begun, err := c.begun(ctx, e); err != nil {
+			return err
+		} else if begun {
+			return c.attach(ctx, e, f, journal)
+		}
+	}
+	if err := c.checkCurrent(ctx, set); err != nil {
+		return err
+	}
+
+	e = execution{ChangeSet: set, Token: token(journal, "execute "+set.ID), Version: version}
+	if events, err := c.api.DescribeStackEvents(ctx, &cloudformation.DescribeStackEventsInput{StackName: &set.StackID}); err != nil && !absent(err) {
+		return err
+	} else if err == nil && len(events.StackEvents) > 0 {
+		e.After = aws.ToString(events.StackEvents[0].EventId)
+	}
+	if err := errors.Join(journal.Note(ctx, executionNote, e), journal.Ongoing(ctx, e.ongoing())); err != nil {
+		return err
+	}
+	input := &cloudformation.ExecuteChangeSetInput{ChangeSetName: &set.ID, ClientRequestToken: &e.Token}
+	if !set.Creates || set.OnFailure != Delete { // the two exclude each other
+		input.DisableRollback = aws.Bool(set.OnFailure == DoNothing)
+	}
+	if _, err := c.api.ExecuteChangeSet(ctx, input); err != nil {
+		if err := c.unlessBegun(ctx, e, err, journal); err != nil {
+			return err
+		}
+	}
+	return c.follow(ctx, e, f, journal)
+}
+
+func (e execution) ongoing() string {
+	verb := map[bool]string{true: "creating", false: "updating"}[e.ChangeSet.Creates]
+	return fmt.Sprintf("CloudFormation is still %s stack %s", verb, e.ChangeSet.Stack)
+}
+
+func (c *Client) checkCurrent(ctx context.Context, set ChangeSet) error {
+	err := wait.For(ctx, wait.Options{What: "the change set", Lag: 10 * time.Second}, func(ctx context.Context) error {
+		reply, err := c.api.DescribeChangeSet(ctx, &cloudformation.DescribeChangeSetInput{ChangeSetName: &set.ID})
+		switch {
+		case changeSetGone(err) && time.Since(set.Created) > time.Minute:
+			return errStale(set.Stack)
+		case changeSetGone(err), err == nil && strings.HasPrefix(string(reply.Status), "CREATE_") && reply.Status != types.ChangeSetStatusCreateComplete:
+			return wait.Lagging(errStale(set.Stack))
+		case err == nil && reply.ExecutionStatus != types.ExecutionStatusAvailable:
+			return errStale(set.Stack)
+		}
+		return cloud.Tolerate(err)
+	})
+	if err != nil {
+		return err
+	}
+	live, err := c.Describe(ctx, set.StackID)
+	if err == nil && live.Deployed() && (set.Creates || live.Updated.After(set.Created)) {
+		return errStale(set.Stack)
+	}
+	return err
+}
+
+// unlessBegun judges a failed ExecuteChangeSet. It is no failure if an earlier
+// try, whose reply was lost, started the operation.
+func (c *Client) unlessBegun(ctx context.Context, e execution, refusal error, journal unit.Journal) error {
+	code, message := cloud.Code(refusal), cloud.Message(refusal)
+	if code == "TokenAlreadyExistsException" {
+		return nil
+	}
+	if code == "" || cloud.Transient(refusal) {
+		return refusal // it may have begun, so the journal stays
+	}
+	if strings.HasPrefix(code, "InvalidChangeSetStatus") || changeSetGone(refusal) || wrongState.MatchString(message) {
+		refusal = errStale(e.ChangeSet.Stack)
+	} else if code == "InsufficientCapabilitiesException" {
+		refusal = missingCapability(Proposal{}, message)
+	}
+	if begun, err := c.begun(ctx, e); begun || err != nil {
+		return err
+	}
+	return errors.Join(refusal, forget(ctx, journal))
+}
+
+func forget(ctx context.Context, journal unit.Journal) error {
+	return errors.Join(journal.Note(ctx, executionNote, nil), journal.Ongoing(ctx, ""))
+}
+
+// begun reports whether the change set was run.
+func (c *Client) begun(ctx context.Context, e execution) (bool, error) {
+	if executed, err := c.executed(ctx, e.ChangeSet.ID); executed || err != nil {
+		return executed, err
+	}
+	// A later operation deletes the change set, but not its events.
+	events, err := newFeed(e.ChangeSet.StackID, "", e.ChangeSet.Created, e.After).read(ctx, c)
+	for _, event := range events {
+		if aws.ToString(event.ClientRequestToken) == e.Token {
+			return true, nil
+		}
+	}
+	if absent(err) {
+		return false, nil
+	}
+	return false, err
+}
+
+func (c *Client) executed(ctx context.Context, id string) (bool, error) {
+	reply, err := c.api.DescribeChangeSet(ctx, &cloudformation.DescribeChangeSetInput{ChangeSetName: &id})
+	if changeSetGone(err) {
+		return false, nil
+	}
+	return err == nil && strings.HasPrefix(string(reply.ExecutionStatus), "EXECUTE_"), err
+}
+
+func (c *Client) attach(ctx context.Context, e execution, f Following, journal unit.Journal) error {
+	report.Info(ctx, "attaching to the operation that an interrupted run started on stack %s", e.ChangeSet.Stack)
+	return c.follow(ctx, e, f, journal)
+}
+
+// Earlier is how an interrupted run's operation ended.
+type Earlier struct {
+	// Version is what it was deploying.
+	Version string
+	// Failure is nil if it succeeded.
+	Failure error
+}
+
+// Resume follows the operation that an interrupted run left in the journal to its
+// end. It returns nil if there was none.
+func (c *Client) Resume(ctx context.Context, f Following, journal unit.Journal) (*Earlier, error) {
+	var e execution
+	if !journal.Recall(executionNote, &e) {
+		return nil, nil
+	}
+	begun, err := c.begun(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	if !begun {
+		return nil, forget(ctx, journal)
+	}
+	err = c.attach(ctx, e, f, journal)
+	if err != nil && !errors.Is(err, errEnded) {
+		return nil, err
+	}
+	return &Earlier{Version: e.Version, Failure: err}, nil
+}
+
+// Judge returns the earlier failure if this run would only repeat it. Otherwise
+// the sources have changed since, and it is only worth a warning.
+func (e *Earlier) Judge(ctx context.Context, version string) error {
+	if e == nil || e.Failure == nil {
+		return nil
+	}
+	if e.Version == version {
+		return e.Failure
+	}
+	report.Warn(ctx, "that operation failed (%s); going on, since there is something else to deploy now", diag.From(e.Failure).Summary)
+	e.Failure, e.Version = nil, ""
+	return nil
+}
+
+// Deployed reports whether the earlier operation deployed version.
+func (e *Earlier) Deployed(version string) bool {
+	return e != nil && e.Failure == nil && e.Version == version
+}

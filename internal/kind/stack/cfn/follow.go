@@ -1,0 +1,253 @@
+package cfn
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+// nestedPerRound keeps a wide stack's polls within the rate that AWS allows,
+// so that the top stack's end is still noticed at once.
+const nestedPerRound = 2
+
+// follower follows one operation through its events.
+type follower struct {
+	*Client
+	execution
+	Following
+
+	root   *feed
+	nested map[string]*feed // by stack id
+	active []*feed          // the nested stacks that may have more to say, next in turn first
+
+	started bool
+	// status is the stack's, as of the latest event of this operation.
+	status  string
+	pending map[string]bool // the resources in progress, by path
+
+	watches   map[string]context.CancelFunc
+	watchers  sync.WaitGroup
+	hopeless  chan error // a watcher's verdict
+	verdict   error
+	cancelled bool
+}
+
+func (c *Client) follow(ctx context.Context, e execution, options Following, journal unit.Journal) error {
+	f := &follower{
+		Client: c, execution: e, Following: options, root: newFeed(e.ChangeSet.StackID, "", e.ChangeSet.Created, e.After),
+		nested: map[string]*feed{}, pending: map[string]bool{}, watches: map[string]context.CancelFunc{}, hopeless: make(chan error, 1),
+	}
+	watching, stopWatching := context.WithCancel(ctx)
+	defer f.watchers.Wait()
+	defer stopWatching()
+
+	err := wait.For(ctx, wait.Options{What: "stack " + e.ChangeSet.Stack, Timeout: options.Timeout, First: 250 * time.Millisecond}, func(ctx context.Context) error {
+		return f.poll(ctx, watching)
+	})
+	if err != nil {
+		return err
+	}
+	if err := journal.Ongoing(ctx, ""); err != nil {
+		return err
+	}
+	if f.status == "CREATE_COMPLETE" || f.status == "UPDATE_COMPLETE" {
+		return nil
+	}
+	return f.explain(ctx)
+}
+
+func (f *follower) poll(ctx, watching context.Context) error {
+	events, err := f.root.read(ctx, f.Client)
+	if absent(err) {
+		return wait.Lagging(err)
+	} else if err != nil {
+		return cloud.Tolerate(err)
+	}
+	f.root.events = append(f.root.events, events...)
+	if !f.started {
+		if err := f.findStart(ctx); err != nil {
+			return err
+		}
+		events = f.root.events
+	}
+	for i, event := range events {
+		if f.take(ctx, watching, f.root, event); f.ended() {
+			f.root.events = f.root.events[:len(f.root.events)-len(events)+i+1] // the rest are a later operation's
+			break
+		}
+	}
+	for turns := 0; len(f.active) > 0 && (turns < nestedPerRound || (f.ended() && turns < len(f.nested))); turns++ {
+		f.readNested(ctx, watching)
+	}
+	if f.ended() {
+		return nil
+	}
+	if err := f.heedWatchers(ctx); err != nil {
+		return err
+	}
+	status := wait.NotYet("%s", strings.TrimSuffix(f.status+": "+diag.List(slices.Sorted(maps.Keys(f.pending)), 3), ": "))
+	if len(events) > 0 {
+		return wait.Progressed(status)
+	}
+	return status
+}
+
+// findStart drops the events before the operation's first. Just after a change
+// set is run, the stack may still show the end of the operation before it.
+func (f *follower) findStart(ctx context.Context) error {
+	starts := func(event types.StackEvent) bool {
+		return f.root.own(event) && (event.ResourceStatus == types.ResourceStatusCreateInProgress || event.ResourceStatus == types.ResourceStatusUpdateInProgress)
+	}
+	at := slices.IndexFunc(f.root.events, func(event types.StackEvent) bool {
+		return starts(event) && aws.ToString(event.ClientRequestToken) == f.Token
+	})
+	if first := slices.IndexFunc(f.root.events, starts); at < 0 && first >= 0 {
+		// Any other operation would have made the change set obsolete. So if it
+		// was run, by whatever token, the first operation since it was made is its own.
+		executed, err := f.executed(ctx, f.ChangeSet.ID)
+		if err != nil {
+			return cloud.Tolerate(err)
+		} else if executed {
+			at = first
+		}
+	}
+	if at < 0 {
+		return wait.Lagging(diag.New("stack-failed", "CloudFormation accepted the change set, but shows no operation for it").Then("run the same command again"))
+	}
+	f.started, f.root.events = true, f.root.events[at:]
+	return nil
+}
+
+func (f *follower) ended() bool {
+	return f.status != "" && !strings.HasSuffix(f.status, "_IN_PROGRESS")
+}
+
+// readNested gives the next nested stack its turn. Its events are only detail, so a failed read stops nothing.
+func (f *follower) readNested(ctx, watching context.Context) {
+	next := f.active[0]
+	f.active = f.active[1:]
+	events, err := next.read(ctx, f.Client)
+	next.events = append(next.events, events...)
+	for _, event := range events {
+		f.take(ctx, watching, next, event)
+	}
+	if !cloud.Denied(err) && f.pending[strings.TrimSuffix(next.prefix, "/")] && !slices.Contains(f.active, next) {
+		f.active = append(f.active, next)
+	}
+}
+
+// take reports one event, and notes what it changes.
+func (f *follower) take(ctx, watching context.Context, from *feed, event types.StackEvent) {
+	status, reason := string(event.ResourceStatus), aws.ToString(event.ResourceStatusReason)
+	if from.own(event) {
+		if from == f.root && status != f.status {
+			f.status = status
+			report.Info(ctx, "stack %s: %s%s", f.ChangeSet.Stack, status, noteworthy(status, reason))
+		}
+		return
+	}
+	path, kind, physical := from.path(event), aws.ToString(event.ResourceType), aws.ToString(event.PhysicalResourceId)
+	working := strings.HasSuffix(status, "_IN_PROGRESS")
+	switch {
+	case status == "DELETE_FAILED" && strings.Contains(f.status, "CLEANUP"):
+		report.Warn(ctx, "%s (%s) could not be deleted, and is left behind: %s", path, physical, reason)
+	case strings.HasSuffix(status, "_FAILED") && !isCancellation(reason):
+		report.Warn(ctx, "%s %s: %s", path, status, reason)
+	case !working || !f.pending[path]:
+		report.Info(ctx, "  %-18s %s  %s", status, path, kind)
+	}
+	if delete(f.pending, path); working {
+		f.pending[path] = true
+	}
+	if !strings.HasPrefix(physical, "arn:") {
+		return
+	}
+	switch kind {
+	case StackType:
+		if f.nested[physical] == nil {
+			f.nested[physical] = newFeed(physical, path+"/", aws.ToTime(f.root.events[0].Timestamp), "")
+		}
+		if !slices.Contains(f.active, f.nested[physical]) {
+			f.active = append(f.active, f.nested[physical])
+		}
+	case "AWS::ECS::Service":
+		f.watch(watching, physical, status)
+	}
+}
+
+func noteworthy(status, reason string) string {
+	if reason == "" || (!strings.Contains(status, "ROLLBACK") && !strings.Contains(status, "FAILED")) {
+		return ""
+	}
+	return " (" + strings.TrimSpace(reason) + ")"
+}
+
+func (f *follower) forward() bool {
+	return f.status == "CREATE_IN_PROGRESS" || f.status == "UPDATE_IN_PROGRESS"
+}
+
+func (f *follower) watch(ctx context.Context, service, status string) {
+	stop, watched := f.watches[service]
+	switch {
+	case watched && strings.HasSuffix(status, "_COMPLETE") && f.forward():
+		stop()
+	case !watched && f.WatchService != nil && f.forward() && (status == "CREATE_IN_PROGRESS" || status == "UPDATE_IN_PROGRESS"):
+		ctx, f.watches[service] = context.WithCancel(ctx)
+		since := aws.ToTime(f.root.events[0].Timestamp)
+		f.watchers.Go(func() {
+			err := f.WatchService(ctx, service, since)
+			// Not being able to watch says nothing against the service.
+			if _, explained := errors.AsType[*diag.Error](err); explained && ctx.Err() == nil && cloud.Code(err) == "" && !cloud.Transient(err) && !errors.Is(err, wait.ErrDeadline) {
+				select {
+				case f.hopeless <- err:
+				default:
+				}
+			}
+		})
+	}
+}
+
+// heedWatchers acts on a service that will never be ready, for which
+// CloudFormation would wait for hours.
+func (f *follower) heedWatchers(ctx context.Context) error {
+	if f.verdict == nil {
+		select {
+		case f.verdict = <-f.hopeless:
+			report.Warn(ctx, "%s", diag.From(f.verdict).Summary)
+		default:
+			return nil
+		}
+	}
+	switch {
+	case f.cancelled || !f.forward():
+		return nil
+	case f.ChangeSet.Creates:
+		return diag.From(f.verdict).With("a creation cannot be cancelled, so CloudFormation will wait for the service for up to three hours",
+			"to stop sooner, and delete all that it has made: aws cloudformation delete-stack --stack-name "+f.ChangeSet.Stack)
+	case f.ChangeSet.OnFailure == DoNothing:
+		return diag.From(f.verdict).With("rollback is turned off, so the update was not cancelled")
+	}
+	report.Info(ctx, "cancelling the update, so that CloudFormation rolls back now")
+	_, err := f.api.CancelUpdateStack(ctx, &cloudformation.CancelUpdateStackInput{StackName: &f.ChangeSet.StackID, ClientRequestToken: aws.String(f.Token + "-cancel")})
+	if cloud.Denied(err) {
+		return diag.From(f.verdict).With("the update could not be cancelled: " + cloud.Message(err))
+	} else if cloud.Transient(err) {
+		return wait.Transient(err)
+	}
+	f.cancelled = true // any other refusal means that the update has moved on by itself
+	return nil
+}

@@ -1,0 +1,121 @@
+// Package samconfig reads SAM's configuration files, and the little grammars of
+// its flags' values. Unlike SAM it keeps every value whole, as it was written.
+package samconfig
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/document"
+)
+
+// Reader returns a file's bytes, as document.ReadFile does.
+type Reader func(path string) ([]byte, error)
+
+// DefaultEnv is the environment that is used if none is named.
+const DefaultEnv = "default"
+
+// Names lists the files that are looked for, in order.
+func Names() []string { return []string{"samconfig.toml", "samconfig.yaml", "samconfig.yml"} }
+
+// File is one configuration file. Its zero value stands for none.
+type File struct {
+	Path string
+	root *yaml.Node
+}
+
+// Find reads the configuration for a project in dir. name, if set, is a file
+// that must exist, from dir or else from the current folder.
+func Find(read Reader, dir, name string) (File, error) {
+	var candidates []string
+	switch {
+	case name == "":
+		for _, name := range Names() {
+			candidates = append(candidates, filepath.Join(dir, name))
+		}
+	case filepath.IsAbs(name):
+		candidates = []string{name}
+	default:
+		candidates = slices.Compact([]string{filepath.Join(dir, name), filepath.Clean(name)})
+	}
+	for _, path := range candidates {
+		if file, err := load(read, path); !errors.Is(err, fs.ErrNotExist) {
+			return file, err
+		}
+	}
+	if name != "" {
+		return File{}, diag.Input("file-missing", "the config file %s does not exist", name).With("looked for " + diag.List(candidates, 2))
+	}
+	return File{}, nil
+}
+
+func load(read Reader, path string) (File, error) {
+	root, err := parse(read, path)
+	if err == nil && !document.IsMap(root) {
+		err = document.Expected(path, root, "the configuration", "a map of environments")
+	}
+	return File{Path: path, root: root}, err
+}
+
+func parse(read Reader, path string) (*yaml.Node, error) {
+	data, err := read(path)
+	if err != nil {
+		return nil, err
+	}
+	if slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(path)) {
+		return document.Parse(path, data)
+	}
+	return parseTOML(path, data)
+}
+
+// Envs lists the file's environments.
+func (f File) Envs() []string {
+	return slices.DeleteFunc(document.Keys(f.root), func(key string) bool { return key == "version" })
+}
+
+// Setting is one key of a file.
+type Setting struct {
+	Key  string
+	Node *yaml.Node
+	File string
+	Line int
+}
+
+// Settings returns what the file says for a command, its own keys after the
+// global ones that they override. An environment inherits nothing from another.
+func (f File) Settings(env, command string) ([]Setting, error) {
+	section := document.Get(f.root, env)
+	switch {
+	case section == nil && env != DefaultEnv && f.Path == "":
+		return nil, diag.Input("unknown-environment", "the config environment %s is asked for, and there is no samconfig file", env)
+	case section == nil && env != DefaultEnv:
+		return nil, diag.Input("unknown-environment", "there is no config environment named %s", env).At(f.Path, 0).With(diag.Suggest(env, f.Envs()))
+	case !document.IsNull(section) && !document.IsMap(section):
+		return nil, document.Expected(f.Path, section, env, "a table of commands")
+	}
+	var settings []Setting
+	for _, name := range []string{"global", command} {
+		table := document.Get(section, name)
+		if !document.IsNull(table) && !document.IsMap(table) {
+			return nil, document.Expected(f.Path, table, env+"."+name, "a table of parameters")
+		}
+		for key, parameters := range document.Entries(table) {
+			if key.Value != "parameters" {
+				return nil, diag.Input("config-invalid", "%s.%s.%s would be ignored: expected it under %[1]s.%[2]s.parameters", env, name, key.Value).At(f.Path, key.Line)
+			}
+			if !document.IsNull(parameters) && !document.IsMap(parameters) {
+				return nil, document.Expected(f.Path, parameters, env+"."+name+".parameters", "a table")
+			}
+			for key, value := range document.Entries(parameters) {
+				settings = slices.DeleteFunc(settings, func(s Setting) bool { return s.Key == key.Value })
+				settings = append(settings, Setting{key.Value, value, f.Path, key.Line})
+			}
+		}
+	}
+	return settings, nil
+}

@@ -1,0 +1,218 @@
+package template
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/firstgo-dev/firstgo/internal/document"
+)
+
+func functionName(tag string) string {
+	if tag == "!Ref" || tag == "!Condition" {
+		return tag[1:]
+	}
+	return "Fn::" + tag[1:]
+}
+
+// Intrinsic returns the long name and the argument of a call such as !Ref X or
+// {"Fn::Sub": …}. The name is "" for any other node.
+func Intrinsic(node *yaml.Node) (name string, argument *yaml.Node) {
+	if document.HasCustomTag(node) {
+		bare := *node
+		if bare.Tag = ""; bare.Kind == yaml.ScalarNode {
+			bare.Tag = "!!str"
+		}
+		return functionName(node.Tag), &bare
+	}
+	if document.IsMap(node) && len(node.Content) == 2 {
+		if key := node.Content[0].Value; key == "Ref" || strings.HasPrefix(key, "Fn::") {
+			return key, node.Content[1]
+		}
+	}
+	return "", nil
+}
+
+func call(name string, argument *yaml.Node) *yaml.Node {
+	node := document.Map()
+	document.Set(node, name, argument)
+	return node
+}
+
+// placeholder matches ${Name} in Fn::Sub, but not the escape ${!Name}.
+var placeholder = regexp.MustCompile(`\$\{([^!}][^}]*)\}`)
+
+// resolver works out intrinsics as far as can be done on this machine.
+type resolver struct {
+	template *Template
+	// value gives a parameter's value, if it is known.
+	value func(name string) (string, bool)
+	depth int
+}
+
+// resolve returns the value that node stands for, or nil if that is not known.
+func (r *resolver) resolve(node *yaml.Node) *yaml.Node {
+	name, argument := Intrinsic(node)
+	if name == "" {
+		return node
+	}
+	if r.depth++; r.depth > document.MaxDepth { // conditions may refer to each other in a circle
+		return nil
+	}
+	defer func() { r.depth-- }()
+	args := document.Items(argument)
+	switch {
+	case name == "Ref":
+		if value, known := r.value(argument.Value); known {
+			return document.String(value)
+		}
+	case name == "Fn::Sub":
+		return r.substitute(argument)
+	case name == "Fn::If" && len(args) == 3:
+		if truth, known := r.condition(call("Condition", args[0])); known {
+			return r.resolve(args[map[bool]int{true: 1, false: 2}[truth]])
+		}
+	case name == "Fn::FindInMap" && len(args) >= 3:
+		if keys, known := r.texts(document.List(args[:3]...)); known {
+			if found := document.Get(r.template.section("Mappings"), keys...); found != nil || len(args) == 3 {
+				return found
+			}
+			return r.resolve(document.Get(args[3], "DefaultValue"))
+		}
+	case name == "Fn::Join" && len(args) == 2:
+		if parts, known := r.texts(args[1]); known {
+			return document.String(strings.Join(parts, args[0].Value))
+		}
+	case name == "Fn::Select" && len(args) == 2:
+		text, _ := r.text(args[0])
+		parts, _ := r.texts(args[1])
+		if index, err := strconv.Atoi(text); err == nil && index >= 0 && index < len(parts) {
+			return document.String(parts[index])
+		}
+	}
+	return nil
+}
+
+func (r *resolver) text(node *yaml.Node) (string, bool) { return document.Scalar(r.resolve(node)) }
+
+// texts resolves a list. A single value is split at commas, as a list parameter's is.
+func (r *resolver) texts(node *yaml.Node) ([]string, bool) {
+	node = r.resolve(node)
+	var texts []string
+	if text, single := document.Scalar(node); single {
+		for part := range strings.SplitSeq(text, ",") {
+			texts = append(texts, strings.TrimSpace(part))
+		}
+		return texts, true
+	}
+	for _, item := range document.Items(node) {
+		text, known := r.text(item)
+		if !known {
+			return nil, false
+		}
+		texts = append(texts, text)
+	}
+	return texts, node != nil && node.Kind == yaml.SequenceNode
+}
+
+func (r *resolver) substitute(argument *yaml.Node) *yaml.Node {
+	var variables *yaml.Node
+	if args := document.Items(argument); len(args) == 2 {
+		argument, variables = args[0], args[1]
+	}
+	pattern, known := document.Scalar(argument)
+	text := placeholder.ReplaceAllStringFunc(pattern, func(written string) string {
+		name := written[2 : len(written)-1]
+		source := document.Get(variables, name)
+		if source == nil {
+			source = call("Ref", document.String(name))
+		}
+		value, found := r.text(source)
+		known = known && found
+		return value
+	})
+	if !known {
+		return nil
+	}
+	return document.String(strings.ReplaceAll(text, "${!", "${"))
+}
+
+func (r *resolver) condition(node *yaml.Node) (truth, known bool) {
+	if r.depth++; r.depth > document.MaxDepth {
+		return false, false
+	}
+	defer func() { r.depth-- }()
+	name, argument := Intrinsic(node)
+	if named := document.Get(node, "Condition"); named != nil {
+		name, argument = "Condition", named
+	}
+	args := document.Items(argument)
+	switch name {
+	case "Condition":
+		return r.condition(document.Get(r.template.section("Conditions"), argument.Value))
+	case "Fn::Equals":
+		if sides, known := r.texts(argument); known && len(sides) == 2 {
+			return sides[0] == sides[1], true
+		}
+	case "Fn::Not", "Fn::And", "Fn::Or":
+		var truths []bool
+		for _, arg := range args {
+			truth, known := r.condition(arg)
+			if !known {
+				return false, false
+			}
+			truths = append(truths, truth)
+		}
+		if name == "Fn::And" {
+			return !slices.Contains(truths, false), true
+		}
+		return slices.Contains(truths, true) == (name == "Fn::Or"), true
+	}
+	return false, false
+}
+
+// use is a place where a template names something.
+type use struct {
+	name string
+	// of is the section that must define the name; "" for a parameter or a resource.
+	of   string
+	line int
+}
+
+// uses lists the names that the intrinsics in and below node refer to.
+func uses(node *yaml.Node) []use {
+	var found []use
+	add := func(of string, name *yaml.Node, line int) {
+		if text, literal := document.Scalar(name); literal {
+			found = append(found, use{text, of, line})
+		}
+	}
+	for node := range document.Walk(node) {
+		name, argument := Intrinsic(node)
+		first, args := argument, document.Items(argument)
+		if len(args) > 0 {
+			first = args[0]
+		}
+		switch name {
+		case "Ref":
+			add("", argument, node.Line)
+		case "Fn::GetAtt":
+			add("Resources", first, node.Line)
+		case "Fn::If", "Condition":
+			add("Conditions", first, node.Line)
+		case "Fn::FindInMap":
+			add("Mappings", first, node.Line)
+		case "Fn::Sub":
+			pattern, _ := document.Scalar(first)
+			for _, match := range placeholder.FindAllStringSubmatch(pattern, -1) {
+				if name := strings.TrimSpace(match[1]); len(args) < 2 || document.Get(args[1], name) == nil {
+					found = append(found, use{name: name, line: node.Line})
+				}
+			}
+		}
+	}
+	return found
+}

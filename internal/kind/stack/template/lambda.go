@@ -1,0 +1,118 @@
+package template
+
+import (
+	"cmp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/firstgo-dev/firstgo/internal/document"
+)
+
+// property returns a resource's property or, for a SAM function or layer, the one in Globals.
+func (t *Template) property(r resource, name string) *yaml.Node {
+	if own := document.Get(r.body, "Properties", name); !document.IsNull(own) {
+		return own
+	}
+	if short, isSAM := strings.CutPrefix(r.kind(), "AWS::Serverless::"); isSAM {
+		if shared := document.Get(t.Root, "Globals", short, name); !document.IsNull(shared) {
+			return shared
+		}
+	}
+	return nil
+}
+
+func (s *scanner) scanLambda(r resource, property pathProperty) {
+	get := func(name string) *yaml.Node { return s.template.property(r, name) }
+	code := get(property.path)
+	lambda := &Lambda{
+		Resource: s.prefix + r.id, Layer: strings.HasSuffix(r.kind(), "LayerVersion"), Metadata: document.Get(r.body, "Metadata"),
+		Dir: s.dir, Conditional: s.isConditional(r), Alias: get("AutoPublishAlias") != nil,
+		Inline: get("InlineCode") != nil || document.Get(code, "ZipFile") != nil,
+	}
+	if s.prefix == "" {
+		lambda.Dir = cmp.Or(s.options.BaseDir, s.dir)
+	}
+	if !lambda.Layer {
+		s.tree.Functions = append(s.tree.Functions, lambda)
+	}
+
+	var asset *Asset
+	properties := document.Get(r.body, "Properties")
+	includes := document.HasCustomTag(properties) || document.Get(properties, "Fn::Transform") != nil
+	switch packageType, _ := s.text(get("PackageType")); {
+	case lambda.Inline:
+	case packageType == "Image" || get("ImageUri") != nil || document.Get(code, "ImageUri") != nil:
+		asset = s.image(r)
+	case code == nil && includes: // the code may be named in what is included
+	case code == nil || (code.Kind == yaml.ScalarNode && code.Value == ""):
+		asset = s.local(r, []string{"Properties", property.path}, document.String("."), property)
+		if asset != nil {
+			asset.Line = r.line
+		}
+	default:
+		asset = s.local(r, []string{"Properties", property.path}, code, property)
+		if uri := document.TextAt(code); asset == nil {
+			lambda.Key = cmp.Or(uri, document.TextAt(code, "Key"), document.TextAt(code, "S3Key"))
+		}
+	}
+	if asset == nil {
+		return
+	}
+	asset.Lambda = lambda
+	lambda.Runtime, _ = s.text(get("Runtime"))
+	lambda.Handler, _ = s.text(get("Handler"))
+	lambda.Architecture = "x86_64"
+	if written := get("Architectures"); written != nil {
+		lambda.Architecture = ""
+		if names, _ := s.texts(written); len(names) == 1 {
+			lambda.Architecture = names[0]
+		}
+	}
+	lambda.Metadata = s.resolveAll(lambda.Metadata)
+}
+
+// resolveAll returns build settings with the intrinsics in them resolved, where they can be.
+func (s *scanner) resolveAll(metadata *yaml.Node) *yaml.Node {
+	metadata = document.Clone(metadata)
+	for key, value := range document.Entries(metadata) {
+		if !strings.HasPrefix(key.Value, "Docker") && !strings.HasPrefix(key.Value, "Build") {
+			continue
+		}
+		for node := range document.Walk(value) {
+			if resolved := s.resolve(node); resolved != nil && resolved != node {
+				line := node.Line
+				*node = *document.Clone(resolved)
+				node.Line = line
+			}
+		}
+	}
+	return metadata
+}
+
+// image adds an asset for an image that is named in plain text, or built from a Dockerfile.
+func (s *scanner) image(r resource) (asset *Asset) {
+	keys := []string{"Properties", "ImageUri"}
+	if r.kind() == "AWS::Lambda::Function" {
+		keys = []string{"Properties", "Code", "ImageUri"}
+	}
+	value, place := document.Get(r.body, keys...), s.slotFor(r, keys)
+	written, plain := document.Scalar(value)
+	if len(r.loops) > 0 && !plain {
+		s.tentatively(func() bool {
+			written, plain = s.text(value)
+			return plain
+		})
+	}
+	builds := document.Get(r.body, "Metadata", "Dockerfile") != nil || document.Get(r.body, "Metadata", "DockerContext") != nil
+	if (!plain && !builds) || strings.Contains(written, "{{resolve:") || (len(r.loops) > 0 && s.options.SkipLoops) {
+		return nil
+	}
+	line := r.line
+	if value != nil {
+		line = value.Line
+	}
+	asset = s.add(r, place, written, line, pathProperty{body: Image})
+	asset.Computed = !plain && !document.IsNull(value)
+	return asset
+}

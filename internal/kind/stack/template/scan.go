@@ -1,0 +1,291 @@
+package template
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/document"
+)
+
+// MaxNesting is how deep local templates may nest.
+const MaxNesting = 20
+
+// mostTemplates bounds a tree in which each template nests several others.
+const mostTemplates = 2500
+
+// Options says how to read a tree of templates.
+type Options struct {
+	// Read returns a file's bytes; document.ReadFile if nil.
+	Read func(path string) ([]byte, error)
+	// BaseDir, if set, is where the top template's code paths start, instead of its folder.
+	BaseDir string
+	// Parameters holds the values given for the top template. The rest take their
+	// defaults. If it is nil no parameter is known, as when packaging for later.
+	Parameters map[string]string
+	// SkipLoops leaves what is inside Fn::ForEach alone.
+	SkipLoops bool
+}
+
+// Tree is a template and all that is nested in it.
+type Tree struct {
+	*Template
+	// Functions lists every function, wherever its code comes from.
+	Functions []*Lambda
+	// PinnedAliases holds the paths of the aliases that name a fixed version.
+	PinnedAliases []string
+	// Assumed holds the parameters that decided what is built, with the values used.
+	Assumed map[string]string
+	// Unpackaged holds the places that were left alone although they may name a local path.
+	Unpackaged []*diag.Error
+	// Templates lists every template, the top one first.
+	Templates []*Template
+}
+
+// Load reads a template and those nested in it, and finds their assets. It does
+// not look whether other paths exist.
+func Load(path string, o Options) (*Tree, error) {
+	if o.Read == nil {
+		o.Read = document.ReadFile
+	}
+	tree := &Tree{Assumed: map[string]string{}}
+	s := &scanner{options: o, tree: tree}
+	var err error
+	tree.Template, err = s.load(path, func(name string) (string, bool, bool) {
+		value, given := o.Parameters[name]
+		return value, given, o.Parameters != nil
+	})
+	return tree, err
+}
+
+// scanner reads one template of a tree.
+type scanner struct {
+	options Options
+	tree    *Tree
+	// prefix is the path of the nested stack, and trail the files that lead to it.
+	prefix      string
+	trail       []string
+	conditional bool
+
+	*resolver
+	dir string
+}
+
+// arguments tells the value that a template is given for a parameter, if one is given, and whether that can be known.
+type arguments func(name string) (value string, given, known bool)
+
+func (s *scanner) load(path string, passed arguments) (*Template, error) {
+	data, err := s.options.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	t, err := Parse(path, data)
+	if err != nil {
+		return nil, err
+	}
+	s.tree.Templates, s.dir = append(s.tree.Templates, t), filepath.Dir(path)
+	s.trail = append(slices.Clip(s.trail), path)
+	s.resolver = &resolver{template: t, value: s.parameterValues(t, passed)}
+
+	resources, unknown, err := s.unroll(t.section("Resources"), nil)
+	if err != nil {
+		return nil, err
+	}
+	for _, body := range unknown {
+		s.leave(body, "the loop's collection is not known here, so no path inside it is packaged")
+	}
+	for _, r := range resources {
+		if err := s.scanResource(r); err != nil {
+			return nil, err
+		}
+	}
+	s.scanRest()
+	return t, nil
+}
+
+func (s *scanner) parameterValues(t *Template, passed arguments) func(string) (string, bool) {
+	parameters, top := t.Parameters(), s.prefix == ""
+	return func(name string) (string, bool) {
+		at := slices.IndexFunc(parameters, func(p Parameter) bool { return p.Name == name && !p.FromSSM() })
+		if at < 0 {
+			return "", false
+		}
+		value, given, known := passed(name)
+		if known && !given {
+			value, known = parameters[at].Default, parameters[at].HasDefault
+		}
+		if known && top {
+			s.tree.Assumed[name] = value
+		}
+		return value, known
+	}
+}
+
+// tentatively runs look, and forgets the parameters that it used unless it returns true.
+func (s *scanner) tentatively(look func() bool) {
+	before := maps.Clone(s.tree.Assumed)
+	if !look() {
+		s.tree.Assumed = before
+	}
+}
+
+func (s *scanner) leave(node *yaml.Node, format string, args ...any) {
+	s.tree.Unpackaged = append(s.tree.Unpackaged, diag.Input("path-unknown", format, args...).At(s.template.File, node.Line))
+}
+
+func (s *scanner) scanResource(r resource) error {
+	kind := r.kind()
+	if kind == "AWS::Lambda::Alias" {
+		version := document.Get(r.body, "Properties", "FunctionVersion")
+		if name, _ := Intrinsic(version); name != "Fn::GetAtt" && document.TextAt(version) != "$LATEST" {
+			s.tree.PinnedAliases = append(s.tree.PinnedAliases, s.prefix+r.id)
+		}
+	}
+	for _, property := range pathProperties[kind] {
+		if property.body == Code {
+			s.scanLambda(r, property)
+			continue
+		}
+		for _, keys := range expandKeys(r.body, []string{"Properties"}, strings.Split(property.path, ".")) {
+			asset := s.local(r, keys, document.Get(r.body, keys...), property)
+			if asset == nil {
+				continue
+			}
+			if property.body != Nested {
+				asset.Name += "." + strings.Join(keys[1:], ".")
+			} else if err := s.nest(r, asset); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func expandKeys(node *yaml.Node, keys, pattern []string) [][]string {
+	if len(pattern) == 0 {
+		return [][]string{keys}
+	}
+	steps := pattern[:1]
+	if pattern[0] == "*" {
+		steps = document.Keys(document.Get(node, keys...))
+	}
+	var found [][]string
+	for _, step := range steps {
+		found = append(found, expandKeys(node, append(slices.Clip(keys), step), pattern[1:])...)
+	}
+	return found
+}
+
+var remote = regexp.MustCompile(`^(?i:s3|https?)://|\{\{resolve:`)
+
+// slotFor returns the slot at keys in a resource, and counts this iteration of it.
+func (s *scanner) slotFor(r resource, keys []string) *slot {
+	t := s.template
+	at := slices.IndexFunc(t.slots, func(other *slot) bool { return other.holder == r.place && slices.Equal(other.keys, keys) })
+	if at < 0 {
+		at, t.slots = len(t.slots), append(t.slots, &slot{holder: r.place, keys: keys, loops: r.loops})
+	}
+	t.slots[at].iterations++
+	return t.slots[at]
+}
+
+// local adds an asset if value is a local path.
+func (s *scanner) local(r resource, keys []string, value *yaml.Node, property pathProperty) (asset *Asset) {
+	place := s.slotFor(r, keys)
+	s.tentatively(func() bool {
+		written, known := s.text(value)
+		switch {
+		case !known || written == "" || remote.MatchString(written):
+		case len(r.loops) > 0 && s.options.SkipLoops:
+			s.leave(value, "%s is inside Fn::ForEach, and is packaged only with --language-extensions", written)
+		default:
+			asset = s.add(r, place, written, value.Line, property)
+			base := s.dir
+			if property.body == Code && s.prefix == "" {
+				base = cmp.Or(s.options.BaseDir, base)
+			}
+			asset.Path = Join(base, written)
+		}
+		return asset != nil
+	})
+	return asset
+}
+
+// Join follows a path from a template, which may have been written on Windows.
+func Join(dir, written string) string {
+	written = filepath.FromSlash(strings.ReplaceAll(written, `\`, "/"))
+	if filepath.IsAbs(written) {
+		return filepath.Clean(written)
+	}
+	return filepath.Join(dir, written)
+}
+
+func (s *scanner) add(r resource, place *slot, written string, line int, property pathProperty) *Asset {
+	asset := &Asset{Name: s.prefix + r.id, Body: property.body, Written: written, File: s.template.File, Line: cmp.Or(line, r.line), form: property.form}
+	for _, l := range r.loops {
+		asset.iteration = append(asset.iteration, l.value)
+	}
+	place.assets, s.template.Assets = append(place.assets, asset), append(s.template.Assets, asset)
+	return asset
+}
+
+func (s *scanner) nest(r resource, asset *Asset) (err error) {
+	switch at := slices.Index(s.trail, asset.Path); {
+	case at >= 0:
+		return asset.Fault(diag.Input("template-cycle", "the templates nest in a cycle: %s", strings.Join(append(s.trail[at:], asset.Path), " → ")))
+	case len(s.trail) > MaxNesting:
+		return asset.Fault(diag.Input("input-too-large", "templates are nested more than %d deep, perhaps in a cycle through a link", MaxNesting))
+	case len(s.tree.Templates) >= mostTemplates:
+		return asset.Fault(diag.Input("input-too-large", "there are more than %d nested stacks", mostTemplates))
+	}
+	child := &scanner{options: s.options, tree: s.tree, prefix: asset.Name + "/", trail: s.trail, conditional: s.isConditional(r)}
+	asset.Child, err = child.load(asset.Path, func(name string) (string, bool, bool) {
+		passed := document.Get(r.body, "Properties", "Parameters", name)
+		if passed == nil {
+			return "", false, true
+		}
+		value, known := s.text(passed)
+		return value, true, known
+	})
+	if explained := diag.From(err); explained != nil && explained.File == "" {
+		return asset.Fault(explained)
+	}
+	return err
+}
+
+func (s *scanner) isConditional(r resource) bool {
+	return s.conditional || document.Get(r.body, "Condition") != nil
+}
+
+// scanRest finds the local paths that belong to no resource's type.
+func (s *scanner) scanRest() {
+	t, file := s.template, pathProperty{body: File, form: asURI}
+	whole := resource{id: "Metadata", place: t.Root}
+	for _, name := range []string{"LicenseUrl", "ReadmeUrl"} {
+		keys := []string{"Metadata", "AWS::ServerlessRepo::Application", name}
+		if asset := s.local(whole, keys, document.Get(t.Root, keys...), file); asset != nil {
+			asset.Name += "." + name
+		}
+	}
+	for node := range document.Walk(t.Root) {
+		macro := document.Get(node, "Fn::Transform")
+		if node.Tag == "!Transform" {
+			macro = node
+		}
+		for _, macro := range append(slices.Clip(document.Items(macro)), macro) {
+			if document.TextAt(macro, "Name") != "AWS::Include" {
+				continue
+			}
+			keys := []string{"Parameters", "Location"}
+			if asset := s.local(resource{id: "Include", place: macro}, keys, document.Get(macro, keys...), file); asset != nil {
+				asset.Name += "." + asset.Written
+			}
+		}
+	}
+}
