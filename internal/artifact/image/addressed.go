@@ -1,0 +1,117 @@
+package image
+
+import (
+	"context"
+	"io"
+)
+
+// addressed is a place that keeps manifests and blobs by digest: a layout or a repository.
+type addressed interface {
+	// manifestAt returns a manifest whose digest has been checked.
+	manifestAt(context.Context, descriptor) (manifest, error)
+	// blobAt fails if it can tell cheaply that the blob is absent or cut short.
+	blobAt(descriptor) (blob, error)
+	// holds is false of an index's member that was left out, as a daemon does with other platforms.
+	holds(descriptor) bool
+}
+
+// load makes an Image of m, whose parts are in place.
+func load(ctx context.Context, name string, place addressed, m manifest) (*Image, error) {
+	img := &Image{Name: name, Source: name, ID: m.digest}
+	img.assemble = func(ctx context.Context) (*bundle, error) { return gather(ctx, place, m) }
+	if !m.isIndex() {
+		// Every blob is looked for now, so that a missing one stops a deploy before its first write.
+		whole, err := img.assemble(ctx)
+		if err != nil {
+			return nil, err
+		}
+		img.Platforms = []Platform{{}}
+		if !m.Config.MediaType.IsConfig() {
+			return img, nil
+		}
+		raw, err := whole.blobs[0].read(ctx)
+		if err != nil {
+			return nil, err
+		}
+		config, err := parseConfiguration(name, raw)
+		img.Platforms[0] = config.Platform
+		return img, err
+	}
+
+	img.members = []func(context.Context) (*Image, error){}
+	for _, entry := range m.Manifests {
+		if entry.Platform != nil && !entry.Platform.runnable() || !place.holds(entry) {
+			continue
+		}
+		open := func(ctx context.Context) (*Image, error) {
+			child, err := place.manifestAt(ctx, entry)
+			if err != nil {
+				return nil, err
+			}
+			return load(ctx, name, place, child)
+		}
+		if entry.Platform != nil {
+			img.Platforms, img.members = append(img.Platforms, *entry.Platform), append(img.members, open)
+			continue
+		}
+		unlabelled, err := open(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, platform := range unlabelled.Platforms {
+			if platform.runnable() {
+				img.Platforms, img.members = append(img.Platforms, platform), append(img.members, open)
+			}
+		}
+	}
+	return img, nil
+}
+
+func gather(ctx context.Context, place addressed, m manifest) (*bundle, error) {
+	b := &bundle{manifest: m}
+	if !m.isIndex() {
+		for _, d := range m.blobs() {
+			if d.foreign() {
+				continue
+			}
+			found, err := place.blobAt(d)
+			if err != nil {
+				return nil, err
+			}
+			b.blobs = append(b.blobs, found)
+		}
+		return b, nil
+	}
+	for _, entry := range m.Manifests {
+		member, err := place.manifestAt(ctx, entry)
+		if err != nil {
+			return nil, err
+		}
+		child, err := gather(ctx, place, member)
+		if err != nil {
+			return nil, err
+		}
+		b.children = append(b.children, child)
+	}
+	return b, nil
+}
+
+// read returns a small blob whole, having checked its digest.
+func (b blob) read(ctx context.Context) ([]byte, error) {
+	if b.Size > maxDocument {
+		return nil, corrupt(b.owner, "%s has %d bytes, too many for a manifest or a configuration", b.Digest, b.Size)
+	}
+	from, err := b.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer from.close()
+	data, err := io.ReadAll(from)
+	if err != nil {
+		return nil, err
+	}
+	if got := digestOf(data); got != b.Digest {
+		return nil, mismatch(b.owner, b.Digest, got)
+	}
+	return data, nil
+}

@@ -1,0 +1,210 @@
+package image
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+var (
+	gzipMagic = []byte{0x1f, 0x8b}
+	zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
+)
+
+// archive is a tar file as `docker save` writes it. Its members are read in place.
+type archive struct {
+	layout
+	members map[string]*io.SectionReader
+	links   map[string]string
+}
+
+// savedImage is one entry of an archive's manifest.json.
+type savedImage struct {
+	Config   string
+	RepoTags []string
+	Layers   []string
+}
+
+func (c *Client) openArchive(ctx context.Context, source, text string) (*Image, error) {
+	file, choice := splitChoice(text)
+	file, err := filepath.Abs(file)
+	if err != nil {
+		return nil, err
+	}
+	from, err := openFile(file)
+	if err != nil {
+		return nil, diag.Input("image-not-found", "%s cannot be read", source).With(err.Error()).Because(ErrNotFound)
+	}
+	c.onClose(from.close)
+	whole := from.SectionReader
+	if startsWith(whole, gzipMagic) {
+		if whole, err = c.gunzip(ctx, source, whole); err != nil {
+			return nil, err
+		}
+	}
+	a, err := indexArchive(source, whole)
+	if err != nil {
+		return nil, err
+	}
+	img, err := c.imageIn(ctx, a, choice)
+	if err != nil {
+		return nil, err
+	}
+	img.Source = Archive + file + ":" + img.ID
+	return img, nil
+}
+
+func startsWith(from io.ReaderAt, magic []byte) bool {
+	start := make([]byte, len(magic))
+	_, err := from.ReadAt(start, 0)
+	return err == nil && bytes.Equal(start, magic)
+}
+
+func (c *Client) gunzip(ctx context.Context, source string, from io.Reader) (*io.SectionReader, error) {
+	task := report.Start(ctx, "unpacking %s", source)
+	defer task.End()
+	plain, err := gzip.NewReader(from)
+	if err != nil {
+		return nil, truncated(source, err)
+	}
+	whole, err := c.spool(plain, task)
+	if _, disk := errors.AsType[*fs.PathError](err); err != nil && !disk {
+		return nil, truncated(source, err)
+	}
+	return whole, err
+}
+
+// spool keeps a stream in a scratch file until the client is closed.
+func (c *Client) spool(from io.Reader, task *report.Task) (*io.SectionReader, error) {
+	file, remove, err := c.store.scratch()
+	if err != nil {
+		return nil, err
+	}
+	size, err := io.CopyBuffer(io.MultiWriter(file, meter{task}), from, make([]byte, 256<<10))
+	if err != nil {
+		remove()
+		return nil, err
+	}
+	c.onClose(remove)
+	return io.NewSectionReader(file, 0, size), nil
+}
+
+func truncated(source string, cause error) error {
+	return diag.Input("archive-truncated", "%s is cut short, or is not a tar file", source).With(cause.Error()).
+		Then("save it again with `docker save -o FILE NAME`, on a disk with room for it")
+}
+
+func indexArchive(name string, whole *io.SectionReader) (*archive, error) {
+	a := &archive{members: map[string]*io.SectionReader{}, links: map[string]string{}}
+	a.layout = layout{name, a.member}
+	for members := tar.NewReader(whole); ; {
+		header, err := members.Next()
+		if errors.Is(err, io.EOF) {
+			return a, nil
+		} else if err != nil {
+			return nil, truncated(name, err)
+		}
+		switch member := path.Clean(header.Name); header.Typeflag {
+		case tar.TypeReg:
+			offset, _ := whole.Seek(0, io.SeekCurrent)
+			a.members[member] = io.NewSectionReader(whole, offset, header.Size)
+		case tar.TypeSymlink: // how older daemons write a layer that occurs twice
+			a.links[member] = path.Join(path.Dir(member), header.Linkname)
+		case tar.TypeLink:
+			a.links[member] = path.Clean(header.Linkname)
+		}
+	}
+}
+
+func (a *archive) member(name string) (content, error) {
+	name = path.Clean(name)
+	for range 8 {
+		if found, ok := a.members[name]; ok {
+			return content{io.NewSectionReader(found, 0, found.Size()), func() {}}, nil
+		}
+		name = a.links[name]
+	}
+	return content{}, fs.ErrNotExist
+}
+
+// imageIn returns the image that choice names by tag or id, or else the only one.
+func (c *Client) imageIn(ctx context.Context, a *archive, choice string) (*Image, error) {
+	_, hasList := a.members["manifest.json"]
+	if _, hasIndex := a.members["index.json"]; hasIndex {
+		// Only the index tells of further platforms; but it may list layers that are not compressed.
+		if img, err := a.open(ctx, choice); !hasList || err == nil && len(img.Platforms) > 1 {
+			return img, err
+		}
+	} else if !hasList {
+		return nil, truncated(a.name, errors.New("it has no manifest.json; `docker export` writes a container's files, not an image"))
+	}
+	saved, config, err := a.find(choice)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := parseConfiguration(a.name, config)
+	if err != nil {
+		return nil, err
+	}
+	diffIDs := parsed.RootFS.DiffIDs
+	if len(diffIDs) != len(saved.Layers) || slices.ContainsFunc(diffIDs, func(id string) bool { return !isDigest(id) }) {
+		return nil, corrupt(a.name, "it has %s, and its configuration does not give a digest for each", diag.Count(len(saved.Layers), "layer"))
+	}
+	layers := make([]savedLayer, len(saved.Layers))
+	for i, name := range saved.Layers {
+		from, err := a.member(name)
+		if err != nil {
+			return nil, corrupt(a.name, "the layer %s is missing", name)
+		}
+		layers[i] = savedLayer{owner: a.name, diffID: diffIDs[i], content: from.SectionReader}
+	}
+	return &Image{
+		Name: a.name, ID: digestOf(config), Platforms: []Platform{parsed.Platform},
+		assemble: func(ctx context.Context) (*bundle, error) { return c.bundleOf(ctx, a.name, config, layers) },
+	}, nil
+}
+
+// find returns one entry of manifest.json, and its configuration.
+func (a *archive) find(choice string) (chosen savedImage, config []byte, err error) {
+	raw, err := a.readFile("manifest.json")
+	if err != nil {
+		return chosen, nil, err
+	}
+	var list []savedImage
+	if err := json.Unmarshal(raw, &list); err != nil {
+		return chosen, nil, corrupt(a.name, "manifest.json is not valid: %v", err)
+	}
+	var names []string
+	matches := 0
+	for _, saved := range list {
+		raw, err := a.readFile(saved.Config)
+		if err != nil {
+			return chosen, nil, err
+		}
+		id, named := digestOf(raw), "sha256:"+hexOf(path.Base(saved.Config[:len(saved.Config)-len(path.Ext(saved.Config))]))
+		if isDigest(named) && named != id {
+			return chosen, nil, mismatch(a.name, named, id)
+		}
+		names = append(names, cmp.Or(append(saved.RepoTags, id)...))
+		if choice == "" || choice == id || slices.ContainsFunc(saved.RepoTags, func(tag string) bool { return sameName(choice, tag) }) {
+			chosen, config, matches = saved, raw, matches+1
+		}
+	}
+	if matches != 1 {
+		return chosen, nil, noSingleImage(a.name, matches, names)
+	}
+	return chosen, config, nil
+}

@@ -1,0 +1,173 @@
+package image
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecr"
+	"github.com/aws/aws-sdk-go-v2/service/ecr/types"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+// ecrAPI is the calls that images need. Layers go through them and not through
+// /v2, where ECR cannot resume an upload.
+type ecrAPI interface {
+	DescribeRepositories(context.Context, *ecr.DescribeRepositoriesInput, ...func(*ecr.Options)) (*ecr.DescribeRepositoriesOutput, error)
+	CreateRepository(context.Context, *ecr.CreateRepositoryInput, ...func(*ecr.Options)) (*ecr.CreateRepositoryOutput, error)
+	BatchGetImage(context.Context, *ecr.BatchGetImageInput, ...func(*ecr.Options)) (*ecr.BatchGetImageOutput, error)
+	PutImage(context.Context, *ecr.PutImageInput, ...func(*ecr.Options)) (*ecr.PutImageOutput, error)
+	BatchCheckLayerAvailability(context.Context, *ecr.BatchCheckLayerAvailabilityInput, ...func(*ecr.Options)) (*ecr.BatchCheckLayerAvailabilityOutput, error)
+	GetDownloadUrlForLayer(context.Context, *ecr.GetDownloadUrlForLayerInput, ...func(*ecr.Options)) (*ecr.GetDownloadUrlForLayerOutput, error)
+	InitiateLayerUpload(context.Context, *ecr.InitiateLayerUploadInput, ...func(*ecr.Options)) (*ecr.InitiateLayerUploadOutput, error)
+	UploadLayerPart(context.Context, *ecr.UploadLayerPartInput, ...func(*ecr.Options)) (*ecr.UploadLayerPartOutput, error)
+	CompleteLayerUpload(context.Context, *ecr.CompleteLayerUploadInput, ...func(*ecr.Options)) (*ecr.CompleteLayerUploadOutput, error)
+}
+
+// ecrIn returns a client for the registry's own region, whatever the session's is.
+func (c *Client) ecrIn(ctx context.Context, registry ECRRegistry) (ecrAPI, error) {
+	cfg, err := c.aws.Config(ctx)
+	if diag.CodeOf(err) == "no-region" {
+		cfg, err = c.aws.WithDefaults(registry.Region, "").Config(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return ecr.NewFromConfig(cfg, func(o *ecr.Options) {
+		o.Region = registry.Region
+		if registry.FIPS && o.BaseEndpoint == nil {
+			o.EndpointOptions.UseFIPSEndpoint = aws.FIPSEndpointStateEnabled
+		}
+	}), nil
+}
+
+// ecrRepository is a repository behind ECR's API. Its calls are made with
+// cloud.Once, so that retries follow this package's rules and not the SDK's.
+type ecrRepository struct {
+	api       ecrAPI
+	name      Reference
+	account   string
+	downloads *http.Client
+	stall     time.Duration
+}
+
+// awsFault shows an SDK error without its layers.
+type awsFault struct{ error }
+
+func (f awsFault) Error() string { return cloud.Message(f.error) }
+func (f awsFault) Unwrap() error { return f.error }
+
+func (r *ecrRepository) explain(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case cloud.Transient(err):
+		return &fault{error: awsFault{err}}
+	case cloud.Code(err) == "RepositoryNotFoundException":
+		return noRepository(r.name)
+	case cloud.Denied(err):
+		return diag.From(cloud.Explain(err)).With("repository: " + r.name.Repository()).Because(ErrDenied)
+	}
+	explained := cloud.Explain(err)
+	if diag.CodeOf(explained) == "aws-unreachable" {
+		return diag.From(explained).Because(ErrUnreachable)
+	}
+	return explained
+}
+
+func (r *ecrRepository) manifest(ctx context.Context, version string) (manifest, error) {
+	id, wanted := types.ImageIdentifier{ImageTag: &version}, r.name.WithTag(version)
+	if isDigest(version) {
+		id, wanted = types.ImageIdentifier{ImageDigest: &version}, r.name.WithDigest(version)
+	}
+	out, err := r.api.BatchGetImage(cloud.Once(ctx), &ecr.BatchGetImageInput{
+		RegistryId: &r.account, RepositoryName: &r.name.Path, ImageIds: []types.ImageIdentifier{id},
+	})
+	if err != nil {
+		return manifest{}, r.explain(err)
+	}
+	if len(out.Images) > 0 {
+		return parseManifest(wanted.String(), []byte(aws.ToString(out.Images[0].ImageManifest)))
+	}
+	for _, failure := range out.Failures {
+		reason := fmt.Errorf("%s: %s", failure.FailureCode, aws.ToString(failure.FailureReason))
+		switch failure.FailureCode {
+		case types.ImageFailureCodeImageNotFound:
+		case types.ImageFailureCodeUpstreamTooManyRequests, types.ImageFailureCodeUpstreamUnavailable:
+			return manifest{}, &fault{error: reason}
+		default:
+			return manifest{}, diag.New("image-inaccessible", "ECR will not serve %s", wanted).With(reason.Error()).
+				Then("restore the image if it is archived, or check the repository's key and pull-through rule")
+		}
+	}
+	return manifest{}, notFound(wanted)
+}
+
+func (r *ecrRepository) putManifest(ctx context.Context, m manifest, tag string) error {
+	in := &ecr.PutImageInput{
+		RegistryId: &r.account, RepositoryName: &r.name.Path, ImageDigest: &m.digest,
+		ImageManifest: aws.String(string(m.raw)), ImageManifestMediaType: aws.String(string(m.MediaType)),
+	}
+	if tag != "" {
+		in.ImageTag = &tag
+	}
+	_, err := r.api.PutImage(cloud.Once(ctx), in)
+	switch cloud.Code(err) {
+	case "ImageAlreadyExistsException":
+		return nil
+	case "ImageTagAlreadyExistsException":
+		return tagTaken(r.name.WithTag(tag))
+	case "LayersNotFoundException", "ReferencedImagesNotFoundException":
+		return diag.From(r.explain(err)).Because(errLacksParts)
+	}
+	return r.explain(err)
+}
+
+func (r *ecrRepository) has(ctx context.Context, digests ...string) (map[string]bool, error) {
+	there := map[string]bool{}
+	for batch := range slices.Chunk(digests, 100) {
+		out, err := r.api.BatchCheckLayerAvailability(cloud.Once(ctx), &ecr.BatchCheckLayerAvailabilityInput{
+			RegistryId: &r.account, RepositoryName: &r.name.Path, LayerDigests: batch,
+		})
+		if err != nil {
+			return nil, r.explain(err)
+		}
+		for _, layer := range out.Layers {
+			there[aws.ToString(layer.LayerDigest)] = layer.LayerAvailability == types.LayerAvailabilityAvailable
+		}
+	}
+	return there, nil
+}
+
+func (r *ecrRepository) download(ctx context.Context, digest string, offset int64) (io.ReadCloser, int64, error) {
+	out, err := r.api.GetDownloadUrlForLayer(cloud.Once(ctx), &ecr.GetDownloadUrlForLayerInput{
+		RegistryId: &r.account, RepositoryName: &r.name.Path, LayerDigest: &digest,
+	})
+	if err != nil {
+		return nil, 0, r.explain(err)
+	}
+	outgoing, err := http.NewRequestWithContext(ctx, http.MethodGet, aws.ToString(out.DownloadUrl), nil)
+	if err != nil {
+		return nil, 0, errors.New("ECR gave an address for a layer that is not valid")
+	}
+	outgoing.Header = rangeFrom(offset)
+	reply, err := send(r.downloads, outgoing)
+	if err != nil {
+		return nil, 0, err
+	}
+	if reply.StatusCode < http.StatusMultipleChoices {
+		return reply.Body, startOf(reply, offset), nil
+	}
+	if err = refusalIn(reply); refused(err, http.StatusForbidden) {
+		err = diag.New("registry-denied", "S3 denied the download of a layer of %s", r.name).With(err.Error()).Because(ErrDenied).
+			Then("if this machine reaches S3 through a VPC endpoint, let its policy read ECR's layer bucket")
+	}
+	return nil, 0, err
+}

@@ -1,0 +1,102 @@
+package image
+
+import (
+	"context"
+	"errors"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecr"
+	"github.com/aws/aws-sdk-go-v2/service/ecr/types"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+// FindRepository returns the ECR repository of this name in the session's
+// account and region. If there is none, its error holds ErrNoRepository.
+func (c *Client) FindRepository(ctx context.Context, name string) (Reference, error) {
+	catalog, err := c.ownCatalog(ctx)
+	if err != nil {
+		return Reference{}, err
+	}
+	return catalog.find(ctx, name)
+}
+
+// EnsureRepository is FindRepository, but creates a repository that is absent, with ECR's defaults.
+func (c *Client) EnsureRepository(ctx context.Context, name string) (Reference, error) {
+	catalog, err := c.ownCatalog(ctx)
+	if err != nil {
+		return Reference{}, err
+	}
+	return catalog.ensure(ctx, name)
+}
+
+// CreateIfAbsent creates the ECR repository that r names, in r's own account and region.
+func (c *Client) CreateIfAbsent(ctx context.Context, r Reference) error {
+	registry, ok := r.ECR()
+	if !ok {
+		return diag.Input("unsupported", "only an ECR repository can be created, and %s is not ECR", r.Host)
+	}
+	api, err := c.ecrIn(ctx, registry)
+	if err == nil {
+		_, err = catalog{api, &registry.Account, registry.Region}.ensure(ctx, r.Path)
+	}
+	return err
+}
+
+// catalog is the repositories of one account in one region.
+type catalog struct {
+	api ecrAPI
+	// account is nil for the caller's own.
+	account *string
+	region  string
+}
+
+func (c *Client) ownCatalog(ctx context.Context) (catalog, error) {
+	cfg, err := c.aws.Config(ctx)
+	if err != nil {
+		return catalog{}, err
+	}
+	return catalog{api: ecr.NewFromConfig(cfg), region: cfg.Region}, nil
+}
+
+func (c catalog) find(ctx context.Context, name string) (Reference, error) {
+	if !patterns().path.MatchString(name) {
+		return Reference{}, diag.Input("bad-image-reference", "%q is not a repository's name", name).
+			Then("use lower-case letters and digits, with . _ - or / between them")
+	}
+	out, err := c.api.DescribeRepositories(ctx, &ecr.DescribeRepositoriesInput{RegistryId: c.account, RepositoryNames: []string{name}})
+	switch {
+	case cloud.Code(err) == "RepositoryNotFoundException" || err == nil && len(out.Repositories) == 0:
+		return Reference{}, diag.Input("no-repository", "there is no ECR repository %s in %s", name, c.region).Because(ErrNoRepository).
+			Then(createAdvice, c.region, name)
+	case cloud.Denied(err):
+		return Reference{}, diag.From(cloud.Explain(err)).Because(ErrDenied)
+	case err != nil:
+		return Reference{}, cloud.Explain(err)
+	}
+	return ParseReference(aws.ToString(out.Repositories[0].RepositoryUri))
+}
+
+func (c catalog) ensure(ctx context.Context, name string) (Reference, error) {
+	found, err := c.find(ctx, name)
+	if !errors.Is(err, ErrNoRepository) {
+		return found, err
+	}
+	_, err = c.api.CreateRepository(ctx, &ecr.CreateRepositoryInput{RegistryId: c.account, RepositoryName: &name})
+	if _, raced := errors.AsType[*types.RepositoryAlreadyExistsException](err); err != nil && !raced {
+		return found, cloud.Explain(err)
+	}
+	err = wait.For(ctx, wait.Options{What: "the new repository " + name, Lag: lagLimit}, func(ctx context.Context) (err error) {
+		if found, err = c.find(ctx, name); errors.Is(err, ErrNoRepository) {
+			return wait.Lagging(err)
+		}
+		return err
+	})
+	if err == nil {
+		report.Info(ctx, "created the repository %s", found)
+	}
+	return found, err
+}

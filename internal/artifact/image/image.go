@@ -1,0 +1,123 @@
+package image
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+// The prefixes of sources on this machine. A source with none is a registry reference.
+const (
+	Layout  = "oci:"
+	Archive = "docker-archive:"
+	Daemon  = "docker-daemon:"
+)
+
+// IsLocal reports whether source names an image on this machine rather than in a registry.
+func IsLocal(source string) bool {
+	return strings.HasPrefix(source, Layout) || strings.HasPrefix(source, Archive) || strings.HasPrefix(source, Daemon)
+}
+
+// Image is an image, or an index of images, that has been found but not yet read in full.
+type Image struct {
+	// Name is the source as it was given.
+	Name string
+	// Source opens this same image again, even if a tag has moved since.
+	Source string
+	// ID changes whenever the content does. It is the manifest's digest or, from
+	// a daemon or an archive, the image's id.
+	ID string
+	// Platforms has one entry for a plain image. An index's attestations are left out.
+	Platforms []Platform
+
+	// An index has members, in the order of Platforms.
+	members []func(context.Context) (*Image, error)
+	// assemble does the slow work that finds the bytes to push, such as compressing.
+	assemble func(context.Context) (*bundle, error)
+}
+
+// bundle is a manifest with all that it refers to.
+type bundle struct {
+	manifest manifest
+	blobs    []blob
+	children []*bundle
+}
+
+// blob is a layer or a configuration.
+type blob struct {
+	descriptor
+	// owner is the Name of its image.
+	owner string
+	// origin is the repository that holds it, if it comes from one.
+	origin Reference
+	// open is called only if the destination lacks the blob, and may be slow.
+	open func(context.Context) (content, error)
+}
+
+// content is bytes on this machine.
+type content struct {
+	*io.SectionReader
+	close func()
+}
+
+func contentOf(data []byte) content {
+	return content{io.NewSectionReader(strings.NewReader(string(data)), 0, int64(len(data))), func() {}}
+}
+
+// Open finds the image that source names: oci:DIR[:NAME], docker-archive:FILE[:NAME],
+// docker-daemon:NAME or a registry reference. It reads no layer.
+func (c *Client) Open(ctx context.Context, source string) (*Image, error) {
+	if dir, ok := strings.CutPrefix(source, Layout); ok {
+		return openLayout(ctx, source, dir)
+	}
+	if file, ok := strings.CutPrefix(source, Archive); ok {
+		return c.openArchive(ctx, source, file)
+	}
+	if name, ok := strings.CutPrefix(source, Daemon); ok {
+		return c.openDaemon(ctx, source, name)
+	}
+	reference, err := ParseReference(source)
+	if err != nil {
+		return nil, diag.From(err).Then("name the image as oci:DIR, docker-archive:FILE, docker-daemon:NAME or HOST/REPOSITORY:TAG")
+	}
+	return c.openRemote(ctx, reference)
+}
+
+// For returns the one image that runs on platform: i itself, or a member of its
+// index. The zero platform returns i.
+func (i *Image) For(ctx context.Context, platform Platform) (*Image, error) {
+	if platform == (Platform{}) {
+		return i, nil
+	}
+	at, err := choose(i.Name, i.Platforms, platform)
+	if err != nil {
+		return nil, err
+	}
+	if i.members == nil {
+		return i, nil
+	}
+	member, err := i.members[at](ctx)
+	if err != nil {
+		return nil, err
+	}
+	member.Source = i.Source
+	// The member's own configuration has the last word over the index's label.
+	return member.For(ctx, Platform{OS: platform.OS, Architecture: platform.Architecture})
+}
+
+// walk lists b's manifests, children first, and its blobs, each once.
+func (b *bundle) walk() (manifests []manifest, blobs []blob) {
+	for _, child := range b.children {
+		childManifests, childBlobs := child.walk()
+		manifests, blobs = append(manifests, childManifests...), append(blobs, childBlobs...)
+	}
+	seen := map[string]bool{}
+	return append(manifests, b.manifest), slices.DeleteFunc(append(blobs, b.blobs...), func(b blob) bool {
+		again := seen[b.Digest]
+		seen[b.Digest] = true
+		return again
+	})
+}

@@ -1,0 +1,151 @@
+package image
+
+import (
+	"context"
+	"crypto/sha256"
+	"io"
+
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+// savedLayer is a layer in an archive, which names it only by the digest of its plain form.
+type savedLayer struct {
+	owner, diffID string
+	content       *io.SectionReader
+}
+
+// bundleOf gives an archive's image the manifest that it lacks.
+func (c *Client) bundleOf(ctx context.Context, owner string, config []byte, layers []savedLayer) (*bundle, error) {
+	described := make([]descriptor, len(layers))
+	blobs := make([]blob, len(layers))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelBlobs)
+	for i, layer := range layers {
+		group.Go(func() (err error) {
+			blobs[i], err = c.blobOf(ctx, layer)
+			described[i] = blobs[i].descriptor
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	m := newManifest(config, described)
+	return &bundle{manifest: m, blobs: append([]blob{blobIn(owner, m.Config, config)}, blobs...)}, nil
+}
+
+func blobIn(owner string, d descriptor, data []byte) blob {
+	return blob{descriptor: d, owner: owner, open: func(context.Context) (content, error) { return contentOf(data), nil }}
+}
+
+func (c *Client) blobOf(ctx context.Context, layer savedLayer) (blob, error) {
+	if startsWith(layer.content, gzipMagic) || startsWith(layer.content, zstdMagic) {
+		d, err := layer.describe(ctx)
+		return blob{descriptor: d, owner: layer.owner, open: func(context.Context) (content, error) { return content{layer.content, func() {}}, nil }}, err
+	}
+	var d descriptor
+	key := compressor + " " + layer.diffID
+	if !c.store.recall(key, &d) || !isDigest(d.Digest) {
+		var err error
+		if d, err = c.compress(ctx, layer); err != nil {
+			return blob{}, err
+		}
+		c.store.remember(ctx, key, d)
+	}
+	return blob{descriptor: d, owner: layer.owner, open: func(ctx context.Context) (content, error) {
+		if kept, ok := c.store.open(d); ok {
+			return kept, nil
+		}
+		again, err := c.compress(ctx, layer)
+		if err != nil {
+			return content{}, err
+		}
+		c.store.remember(ctx, key, again)
+		if kept, ok := c.store.open(d); ok {
+			return kept, nil
+		}
+		return content{}, staleCache(layer.owner)
+	}}, nil
+}
+
+// compress puts the layer's compressed form in the cache.
+func (c *Client) compress(ctx context.Context, layer savedLayer) (descriptor, error) {
+	task := report.Start(ctx, "compressing layer %s", short(layer.diffID))
+	defer task.End()
+	task.Total(layer.content.Size())
+	report.Debug(ctx, "compressing layer %s", layer.diffID)
+	d, err := c.store.add(func(to io.Writer) error {
+		plain := sha256.New()
+		from := io.TeeReader(io.NewSectionReader(layer.content, 0, layer.content.Size()), io.MultiWriter(plain, meter{task}))
+		if err := gzipBlocks(ctx, to, from); err != nil {
+			return err
+		}
+		if got := sumOf(plain); got != layer.diffID {
+			return mismatch(layer.owner, layer.diffID, got)
+		}
+		return nil
+	})
+	d.MediaType = types.DockerLayer
+	return d, err
+}
+
+// describe finds the digest of a layer that is already compressed, and checks
+// its content, which no registry does.
+func (l savedLayer) describe(ctx context.Context) (descriptor, error) {
+	task := report.Start(ctx, "checking layer %s", short(l.diffID))
+	defer task.End()
+	task.Total(l.content.Size())
+	d := descriptor{MediaType: types.DockerLayer, Size: l.content.Size()}
+	packed, plain := sha256.New(), sha256.New()
+	from := io.TeeReader(interruptible{ctx, io.NewSectionReader(l.content, 0, d.Size)}, io.MultiWriter(packed, meter{task}))
+	var err error
+	if startsWith(l.content, zstdMagic) {
+		d.MediaType = types.OCILayerZStd
+		var unpacked *zstd.Decoder
+		if unpacked, err = zstd.NewReader(from, zstd.WithDecoderConcurrency(1)); err == nil {
+			defer unpacked.Close()
+			_, err = io.Copy(plain, unpacked)
+		}
+	} else {
+		var unpacked *gzip.Reader
+		if unpacked, err = gzip.NewReader(from); err == nil {
+			_, err = io.Copy(plain, unpacked)
+		}
+	}
+	switch {
+	case ctx.Err() != nil:
+		return d, ctx.Err()
+	case err != nil:
+		return d, corrupt(l.owner, "the layer %s cannot be unpacked: %v", l.diffID, err)
+	case sumOf(plain) != l.diffID:
+		return d, mismatch(l.owner, l.diffID, sumOf(plain))
+	}
+	d.Digest = sumOf(packed)
+	return d, nil
+}
+
+// meter counts what is written to it as a task's progress.
+type meter struct{ task *report.Task }
+
+func (m meter) Write(p []byte) (int, error) {
+	m.task.Add(int64(len(p)))
+	return len(p), nil
+}
+
+// interruptible is a reader of local bytes that stops when its context ends.
+type interruptible struct {
+	ctx  context.Context
+	from io.Reader
+}
+
+func (r interruptible) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return r.from.Read(p)
+}

@@ -1,0 +1,157 @@
+package image
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+// layout is an OCI image layout, in a folder or an archive.
+type layout struct {
+	name string
+	file func(name string) (content, error)
+}
+
+func openLayout(ctx context.Context, source, text string) (*Image, error) {
+	dir, choice := splitChoice(text)
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(filepath.Join(dir, "index.json")); err != nil {
+		return nil, diag.Input("image-not-found", "%s is not an OCI layout", source).With(err.Error()).Because(ErrNotFound).
+			Then("name a folder that holds index.json and blobs; for a tar file, use docker-archive:FILE")
+	}
+	img, err := layout{source, func(name string) (content, error) { return openFile(filepath.Join(dir, name)) }}.open(ctx, choice)
+	if err != nil {
+		return nil, err
+	}
+	img.Source = Layout + dir + ":" + img.ID
+	return img, nil
+}
+
+// splitChoice splits PATH[:NAME], where either may hold colons.
+func splitChoice(text string) (path, choice string) {
+	for end := len(text); end > 0; end = strings.LastIndexByte(text[:end], ':') {
+		if _, err := os.Stat(text[:end]); err == nil && text[:end] != filepath.VolumeName(text) {
+			return text[:end], strings.TrimPrefix(text[end:], ":")
+		}
+	}
+	return text, ""
+}
+
+func openFile(path string) (content, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return content{}, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return content{}, errors.Join(err, file.Close())
+	}
+	return content{io.NewSectionReader(file, 0, info.Size()), func() { _ = file.Close() }}, nil
+}
+
+// open returns the image that choice names by tag or digest, or else the only one.
+func (l layout) open(ctx context.Context, choice string) (*Image, error) {
+	raw, err := l.readFile("index.json")
+	if err != nil {
+		return nil, err
+	}
+	index, err := parseManifest(l.name, raw)
+	if err != nil {
+		return nil, err
+	}
+	var names, digests []string
+	var chosen descriptor
+	for _, entry := range index.Manifests {
+		tag, full := entry.Annotations["org.opencontainers.image.ref.name"], entry.Annotations["io.containerd.image.name"]
+		names = append(names, cmp.Or(full, tag, entry.Digest))
+		if (choice == "" || choice == entry.Digest || choice == tag || sameName(choice, full)) && !slices.Contains(digests, entry.Digest) {
+			chosen, digests = entry, append(digests, entry.Digest)
+		}
+	}
+	if len(digests) != 1 {
+		return nil, noSingleImage(l.name, len(digests), names)
+	}
+	m, err := l.manifestAt(ctx, chosen)
+	if err != nil {
+		return nil, err
+	}
+	return load(ctx, l.name, l, m)
+}
+
+// sameName reports whether two names stand for one image, as app and docker.io/library/app:latest do.
+func sameName(a, b string) bool {
+	first, errFirst := ParseReference(a)
+	second, errSecond := ParseReference(b)
+	return errFirst == nil && errSecond == nil && first.Repository() == second.Repository() && first.version() == second.version()
+}
+
+func noSingleImage(source string, matches int, names []string) error {
+	holds := "it holds " + cmp.Or(diag.List(names, 8), "nothing")
+	if matches == 0 {
+		return diag.Input("image-not-found", "%s has no such image", source).With(holds).Because(ErrNotFound)
+	}
+	return diag.Input("several-images", "%s holds %d images", source, matches).With(holds).Then("name one after a colon, such as %s:%s", source, names[0])
+}
+
+func (l layout) readFile(name string) ([]byte, error) {
+	from, err := l.file(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, corrupt(l.name, "%s is missing", name)
+	} else if err != nil {
+		return nil, err
+	}
+	defer from.close()
+	return io.ReadAll(io.LimitReader(from, maxDocument))
+}
+
+func blobPath(digest string) string { return "blobs/sha256/" + hexOf(digest) }
+
+func (l layout) holds(d descriptor) bool {
+	_, err := l.blobAt(d)
+	return err == nil
+}
+
+func (l layout) manifestAt(ctx context.Context, d descriptor) (manifest, error) {
+	b, err := l.blobAt(d)
+	if err != nil {
+		if d.Platform != nil {
+			err = diag.From(err).With("it is the manifest for " + d.Platform.String()).Then("save the image with all its platforms, or pick one with --platform")
+		}
+		return manifest{}, err
+	}
+	raw, err := b.read(ctx)
+	if err != nil {
+		return manifest{}, err
+	}
+	return parseManifest(l.name, raw)
+}
+
+func (l layout) blobAt(d descriptor) (blob, error) {
+	open := func(context.Context) (content, error) {
+		from, err := l.file(blobPath(d.Digest))
+		if errors.Is(err, fs.ErrNotExist) {
+			return from, corrupt(l.name, "the blob %s is missing", d.Digest)
+		} else if err == nil && from.Size() != d.Size {
+			from.close()
+			return from, corrupt(l.name, "the blob %s has %d bytes, and should have %d", d.Digest, from.Size(), d.Size)
+		}
+		return from, err
+	}
+	from, err := open(context.Background())
+	if err != nil {
+		return blob{}, err
+	}
+	from.close()
+	return blob{descriptor: d, owner: l.name, open: open}, nil
+}

@@ -1,0 +1,149 @@
+package image
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+const acceptedManifests = string(types.OCIImageIndex + ", " + types.OCIManifestSchema1 + ", " + types.DockerManifestList + ", " + types.DockerManifestSchema2)
+
+// v2Repository is a repository behind the distribution API.
+type v2Repository struct {
+	registry *registry
+	name     Reference
+	mode     access
+}
+
+func (r *v2Repository) path(rest string) string { return "/v2/" + r.name.Path + "/" + rest }
+
+func (r *v2Repository) do(ctx context.Context, q request) (*http.Response, error) {
+	scope := "repository:" + r.name.Path + ":pull"
+	if r.mode == writing {
+		scope += ",push"
+	}
+	q.repository, q.scopes = r.name, append([]string{scope}, q.scopes...)
+	return r.registry.do(ctx, q)
+}
+
+// explain gives a lasting refusal its message.
+func (r *v2Repository) explain(err error) error {
+	_, isRefusal := errors.AsType[*refusal](err)
+	if _, passing := errors.AsType[*fault](err); passing || !isRefusal {
+		return err
+	}
+	act := "a pull from " + r.name.Path
+	if r.mode == writing {
+		act = "a push to " + r.name.Path
+	}
+	switch {
+	case refusedWith(err, "NAME_UNKNOWN"):
+		return noRepository(r.name).With(err.Error())
+	case refused(err, http.StatusUnauthorized, http.StatusForbidden) || refusedWith(err, "DENIED"):
+		return r.registry.auth.denied("denied "+act, err)
+	}
+	return diag.New("registry-refused", "%s refused %s", r.name.Host, act).With(err.Error())
+}
+
+func (r *v2Repository) manifest(ctx context.Context, version string) (manifest, error) {
+	wanted := r.name.WithTag(version)
+	if isDigest(version) {
+		wanted = r.name.WithDigest(version)
+	}
+	reply, err := r.do(ctx, request{method: http.MethodGet, target: r.path("manifests/" + version), header: http.Header{"Accept": {acceptedManifests}}})
+	if refused(err, http.StatusNotFound) && !refusedWith(err, "NAME_UNKNOWN") {
+		return manifest{}, notFound(wanted)
+	} else if err != nil {
+		return manifest{}, r.explain(err)
+	}
+	defer reply.Body.Close()
+	raw, err := io.ReadAll(io.LimitReader(reply.Body, maxDocument))
+	if err != nil {
+		return manifest{}, &fault{error: err}
+	}
+	return parseManifest(wanted.String(), raw)
+}
+
+func (r *v2Repository) putManifest(ctx context.Context, m manifest, tag string) error {
+	version := tag
+	if tag == "" {
+		version = m.digest
+	}
+	// A registry looks up every blob before it answers.
+	reply, err := r.do(cloud.SlowReply(ctx, 2*r.registry.stall), request{
+		method: http.MethodPut, target: r.path("manifests/" + version), header: http.Header{"Content-Type": {string(m.MediaType)}},
+		size: int64(len(m.raw)), body: func() io.ReadCloser { return io.NopCloser(bytes.NewReader(m.raw)) },
+	})
+	if err == nil {
+		discard(reply)
+		return nil
+	}
+	// The protocol has no code for an immutable tag, and each registry uses another status.
+	if refusal, ok := errors.AsType[*refusal](err); ok && tag != "" {
+		if text := strings.ToLower(refusal.message); strings.Contains(text, "immutab") || strings.Contains(text, "already exists") {
+			return tagTaken(r.name.WithTag(tag)).With(err.Error())
+		}
+	}
+	if refused(err, http.StatusBadRequest, http.StatusNotFound) && refusedWith(err, "MANIFEST_BLOB_UNKNOWN", "BLOB_UNKNOWN") {
+		return diag.From(r.explain(err)).Because(errLacksParts)
+	}
+	return r.explain(err)
+}
+
+func (r *v2Repository) has(ctx context.Context, digests ...string) (map[string]bool, error) {
+	var mu sync.Mutex
+	there := map[string]bool{}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelBlobs)
+	for _, digest := range digests {
+		group.Go(func() error {
+			reply, err := r.do(ctx, request{method: http.MethodHead, target: r.path("blobs/" + digest)})
+			if refused(err, http.StatusNotFound) {
+				return nil
+			} else if err != nil {
+				return r.explain(err)
+			}
+			discard(reply)
+			mu.Lock()
+			defer mu.Unlock()
+			there[digest] = true
+			return nil
+		})
+	}
+	return there, group.Wait()
+}
+
+func (r *v2Repository) download(ctx context.Context, digest string, offset int64) (io.ReadCloser, int64, error) {
+	reply, err := r.do(ctx, request{method: http.MethodGet, target: r.path("blobs/" + digest), header: rangeFrom(offset)})
+	if refused(err, http.StatusNotFound) {
+		return nil, 0, corrupt(r.name.String(), "the blob %s is missing", digest)
+	} else if err != nil {
+		return nil, 0, r.explain(err)
+	}
+	return reply.Body, startOf(reply, offset), nil
+}
+
+func rangeFrom(offset int64) http.Header {
+	if offset == 0 {
+		return http.Header{}
+	}
+	return http.Header{"Range": {fmt.Sprintf("bytes=%d-", offset)}}
+}
+
+func startOf(reply *http.Response, asked int64) int64 {
+	if reply.StatusCode == http.StatusPartialContent {
+		return asked
+	}
+	return 0
+}

@@ -1,0 +1,183 @@
+package image
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+// A chunk grows while the link is quick, since each costs a round trip, and
+// shrinks for good when one is cut, since a cut loses all of it.
+const (
+	leastChunk = 1 << 20
+	firstChunk = 8 << 20
+	mostChunk  = 128 << 20
+	// chunkTime is how long a chunk should take at most, before it may grow.
+	chunkTime = 2 * time.Second
+)
+
+// v2Upload is the upload of one blob through the distribution API.
+type v2Upload struct {
+	repo *v2Repository
+	blob blob
+	// location is where the next request goes; nil before an upload has begun, or once it is lost.
+	location *url.URL
+
+	chunk, least, most int64
+	// whole is for a registry that takes a blob in one piece only.
+	whole bool
+	// refusedPart says that the registry has once balked at a blob in chunks.
+	refusedPart bool
+	noMount     bool
+}
+
+func (r *v2Repository) upload(b blob) upload {
+	return &v2Upload{
+		repo: r, blob: b, chunk: firstChunk, least: leastChunk, most: mostChunk,
+		// ECR's /v2 is known to acknowledge a second chunk and drop it.
+		whole:   r.name.Host == "public.ecr.aws",
+		noMount: b.origin.Host != r.name.Host,
+	}
+}
+
+func (u *v2Upload) locate(ctx context.Context) (int64, error) {
+	if u.location == nil || u.whole {
+		return 0, u.begin(ctx)
+	}
+	reply, err := u.repo.do(ctx, request{method: http.MethodGet, target: u.location.String()})
+	if _, passing := errors.AsType[*fault](err); passing && !refused(err, http.StatusInternalServerError) {
+		return 0, err
+	} else if err != nil {
+		return 0, u.begin(ctx)
+	}
+	discard(reply)
+	// "0-0" is sent both for no byte and for one.
+	received, ok := receivedIn(reply)
+	if !ok || received <= 1 || received > u.blob.Size {
+		return 0, u.begin(ctx)
+	}
+	return received, u.follow(reply)
+}
+
+func (u *v2Upload) begin(ctx context.Context) error {
+	u.location = nil
+	q := request{method: http.MethodPost, target: u.repo.path("blobs/uploads/")}
+	if !u.noMount {
+		q.target += "?" + url.Values{"mount": {u.blob.Digest}, "from": {u.blob.origin.Path}}.Encode()
+		q.scopes = []string{"repository:" + u.blob.origin.Path + ":pull"}
+	}
+	reply, err := u.repo.do(ctx, q)
+	if _, passing := errors.AsType[*fault](err); err != nil && !passing && !u.noMount {
+		u.noMount = true
+		return u.begin(ctx)
+	} else if refused(err, http.StatusNotFound) {
+		return noRepository(u.repo.name).With(err.Error())
+	} else if err != nil {
+		return u.repo.explain(err)
+	}
+	discard(reply)
+	if reply.StatusCode == http.StatusCreated && !u.noMount {
+		return errMounted
+	}
+	if least, err := strconv.ParseInt(reply.Header.Get("OCI-Chunk-Min-Length"), 10, 64); err == nil {
+		u.least = max(u.least, least)
+	}
+	return u.follow(reply)
+}
+
+// follow takes up the address for the next request, which may carry the upload's state.
+func (u *v2Upload) follow(reply *http.Response) error {
+	if next, err := reply.Location(); err == nil {
+		u.location = next
+	} else if u.location == nil {
+		return diag.New("registry-refused", "%s began an upload, but gave no address for it", u.repo.name.Host).With(reply.Status)
+	}
+	return nil
+}
+
+// receivedIn reads how many bytes the registry has, from "Range: 0-LAST".
+func receivedIn(reply *http.Response) (int64, bool) {
+	last, err := strconv.ParseInt(strings.TrimPrefix(strings.TrimPrefix(reply.Header.Get("Range"), "bytes="), "0-"), 10, 64)
+	return last + 1, err == nil
+}
+
+func (u *v2Upload) send(ctx context.Context, from io.ReaderAt, offset int64, sent func(int64)) (int64, error) {
+	size := u.blob.Size - offset
+	if !u.whole {
+		size = min(size, max(u.chunk, u.least))
+	}
+	header := http.Header{"Content-Type": {"application/octet-stream"}}
+	isPart := size < u.blob.Size
+	if isPart { // a blob in one piece goes as Docker sends it, which every registry takes
+		header.Set("Content-Range", fmt.Sprintf("%d-%d", offset, offset+size-1))
+	}
+	started := time.Now()
+	// A proxy that buffers the chunk passes it on only now, and storage may be slow to take it.
+	reply, err := u.repo.do(cloud.SlowReply(ctx, commitPatience(u.repo.registry.stall/2, size)), request{
+		method: http.MethodPatch, target: u.location.String(), header: header, size: size,
+		body: func() io.ReadCloser {
+			return &countingBody{ReadCloser: io.NopCloser(io.NewSectionReader(from, offset, size)), sent: sent}
+		},
+	})
+	if err != nil {
+		return 0, u.recover(err, size, isPart)
+	}
+	discard(reply)
+	if received, ok := receivedIn(reply); ok && isPart && received != offset+size {
+		u.whole = true
+		return 0, &fault{error: fmt.Errorf("%s counts %d bytes where %d were sent, so it gets the blob in one piece", u.repo.name.Host, received, offset+size)}
+	}
+	if took := time.Since(started); took < chunkTime/2 {
+		u.chunk = min(u.chunk*min(4, int64(chunkTime/max(took, 1))), u.most)
+	}
+	return offset + size, u.follow(reply)
+}
+
+// recover changes whatever might let the next attempt at a chunk do better.
+func (u *v2Upload) recover(err error, size int64, isPart bool) error {
+	passing, isFault := errors.AsType[*fault](err)
+	tooLarge := refused(err, http.StatusRequestEntityTooLarge) && size > u.least && !u.whole
+	switch {
+	case isFault && passing.cut || tooLarge:
+		u.most = max(min(u.most, size/2), u.least)
+		u.chunk = min(u.chunk, u.most)
+		return &fault{error: err}
+	case isFault:
+		return err
+	case refused(err, http.StatusNotFound) || refusedWith(err, "BLOB_UPLOAD_UNKNOWN"):
+		u.location = nil
+		return &fault{error: err}
+	case isPart && refused(err, http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusRequestedRangeNotSatisfiable, http.StatusNotImplemented):
+		// Once may be a chunk that was cut and is still arriving. Twice is a registry that takes no chunks.
+		u.whole, u.refusedPart = u.refusedPart || !refused(err, http.StatusRequestedRangeNotSatisfiable), true
+		return &fault{error: err}
+	}
+	return u.repo.explain(err)
+}
+
+func (u *v2Upload) commit(ctx context.Context) error {
+	target := *u.location
+	target.RawQuery = strings.TrimPrefix(target.RawQuery+"&digest="+url.QueryEscape(u.blob.Digest), "&")
+	reply, err := u.repo.do(cloud.SlowReply(ctx, commitPatience(u.repo.registry.stall, u.blob.Size)), request{
+		method: http.MethodPut, target: target.String(), header: http.Header{"Content-Type": {"application/octet-stream"}},
+	})
+	if err == nil {
+		discard(reply)
+		return nil
+	}
+	// The bytes here are known to be right, so the upload went wrong on the way.
+	if refused(err, http.StatusNotFound, http.StatusRequestedRangeNotSatisfiable) || refusedWith(err, "DIGEST_INVALID", "SIZE_INVALID", "BLOB_UPLOAD_INVALID") {
+		u.location, u.whole, u.refusedPart = nil, u.whole || u.refusedPart, true
+		return &fault{error: err}
+	}
+	return u.repo.explain(err)
+}

@@ -1,0 +1,183 @@
+package image
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+// Resolved is what a reference stands for at one moment.
+type Resolved struct {
+	// Reference is REPOSITORY@DIGEST.
+	Reference Reference
+	IsIndex   bool
+	// Images holds an index's runnable members, or else the image itself.
+	Images []Member
+}
+
+// Member is an image for one platform.
+type Member struct {
+	Digest string
+	// Platform is zero if the credentials may not read the image's configuration.
+	Platform Platform
+}
+
+// Digests lists every digest by which a running container may report the image.
+func (r Resolved) Digests() []string {
+	digests := []string{r.Reference.Digest}
+	for _, member := range r.Images {
+		if !slices.Contains(digests, member.Digest) {
+			digests = append(digests, member.Digest)
+		}
+	}
+	return digests
+}
+
+// For returns the image that runs on platform, and refuses if there is none. A
+// plain image whose platform is not known is given the benefit of the doubt.
+func (r Resolved) For(platform Platform) (Reference, error) {
+	var platforms []Platform
+	for _, member := range r.Images {
+		platforms = append(platforms, member.Platform)
+	}
+	if platform == (Platform{}) || !r.IsIndex && slices.Equal(platforms, []Platform{{}}) {
+		return r.Reference, nil
+	}
+	at, err := choose(r.Reference.String(), platforms, platform)
+	if err != nil {
+		return Reference{}, err
+	}
+	return r.Reference.WithDigest(r.Images[at].Digest), nil
+}
+
+// Resolve looks an image up, and writes nothing. Its error may hold ErrNotFound, ErrDenied or ErrUnreachable.
+func (c *Client) Resolve(ctx context.Context, r Reference) (Resolved, error) {
+	repo, err := c.repository(ctx, r, reading)
+	if err != nil {
+		return Resolved{}, err
+	}
+	m, err := c.fetchManifest(ctx, repo, r)
+	if err != nil {
+		return Resolved{}, err
+	}
+	resolved := Resolved{Reference: r.WithDigest(m.digest), IsIndex: m.isIndex()}
+	entries := m.Manifests
+	if !m.isIndex() {
+		entries = []descriptor{m.descriptor()}
+	}
+	from := remote{c, repo, r}
+	for _, entry := range entries {
+		if entry.Platform != nil {
+			if entry.Platform.runnable() {
+				resolved.Images = append(resolved.Images, Member{entry.Digest, *entry.Platform})
+			}
+			continue
+		}
+		own := m
+		if m.isIndex() {
+			if own, err = from.manifestAt(ctx, entry); err != nil {
+				return Resolved{}, err
+			}
+		}
+		member := Member{Digest: entry.Digest}
+		if img, err := load(ctx, r.String(), from, own); err == nil && len(img.Platforms) == 1 {
+			member.Platform = img.Platforms[0]
+		} else if err != nil && !errors.Is(err, ErrDenied) {
+			return Resolved{}, err
+		}
+		resolved.Images = append(resolved.Images, member)
+	}
+	return resolved, nil
+}
+
+func (c *Client) openRemote(ctx context.Context, r Reference) (*Image, error) {
+	repo, err := c.repository(ctx, r, reading)
+	if err != nil {
+		return nil, err
+	}
+	m, err := c.fetchManifest(ctx, repo, r)
+	if err != nil {
+		return nil, err
+	}
+	img, err := load(ctx, r.String(), remote{c, repo, r}, m)
+	if err != nil {
+		return nil, err
+	}
+	img.Source = r.WithDigest(m.digest).String()
+	return img, nil
+}
+
+func (c *Client) fetchManifest(ctx context.Context, repo repository, r Reference) (m manifest, err error) {
+	err = c.call(ctx, r.Host, "reading "+r.String(), func(ctx context.Context) error {
+		m, err = repo.manifest(ctx, r.version())
+		return err
+	})
+	if err == nil && r.Digest != "" && m.digest != r.Digest {
+		return m, mismatch(r.String(), r.Digest, m.digest)
+	}
+	return m, err
+}
+
+// remote is a repository as the source of an image.
+type remote struct {
+	client *Client
+	repo   repository
+	name   Reference
+}
+
+func (r remote) holds(descriptor) bool { return true }
+
+func (r remote) manifestAt(ctx context.Context, d descriptor) (manifest, error) {
+	return r.client.fetchManifest(ctx, r.repo, r.name.WithDigest(d.Digest))
+}
+
+// blobAt's blob passes through the cache, so that sending it can resume apart from fetching it.
+func (r remote) blobAt(d descriptor) (blob, error) {
+	return blob{descriptor: d, owner: r.name.String(), origin: r.name, open: func(ctx context.Context) (content, error) {
+		store := r.client.store
+		if kept, ok := store.open(d); ok {
+			return kept, nil
+		}
+		if _, err := store.add(func(to io.Writer) error { return r.download(ctx, d, to) }); err != nil {
+			return content{}, err
+		}
+		if kept, ok := store.open(d); ok {
+			return kept, nil
+		}
+		return content{}, corrupt(r.name.String(), "the blob %s does not have the %d bytes that its manifest gives", d.Digest, d.Size)
+	}}, nil
+}
+
+func (r remote) download(ctx context.Context, d descriptor, to io.Writer) error {
+	label := "fetching blob " + short(d.Digest)
+	task := report.Start(ctx, "%s", label)
+	defer task.End()
+	task.Total(d.Size)
+	sum, offset := sha256.New(), int64(0)
+	err := r.client.retry(ctx, r.name.Host, label, func(ctx context.Context) (bool, error) {
+		body, start, err := r.repo.download(ctx, d.Digest, offset)
+		if err != nil {
+			return false, err
+		}
+		defer body.Close()
+		var n int64
+		if _, err = io.CopyN(io.Discard, body, offset-start); err == nil {
+			n, err = io.CopyN(io.MultiWriter(to, sum, meter{task}), body, d.Size-offset)
+		}
+		offset += n
+		if _, disk := errors.AsType[*fs.PathError](err); err == nil || disk || ctx.Err() != nil {
+			return n > 0, err
+		}
+		report.Warn(ctx, "%s: %v; resuming at %s", label, err, report.Size(offset))
+		return n > 0, &fault{error: err}
+	})
+	if got := sumOf(sum); err == nil && got != d.Digest {
+		return mismatch(r.name.String(), d.Digest, got)
+	}
+	return err
+}

@@ -1,0 +1,54 @@
+package image
+
+import (
+	"context"
+	"io"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+// repository is one repository, behind /v2 or ECR's API. Each method makes one
+// attempt, and returns a *fault if another may do better.
+type repository interface {
+	// manifest fetches by tag or digest.
+	manifest(ctx context.Context, version string) (manifest, error)
+	// putManifest stores m, under tag unless that is empty.
+	putManifest(ctx context.Context, m manifest, tag string) error
+	// has reports which of the blobs are there.
+	has(ctx context.Context, digests ...string) (map[string]bool, error)
+	// download reads a blob from offset, or from 0 if the server cannot skip, and says which.
+	download(ctx context.Context, digest string, offset int64) (body io.ReadCloser, start int64, err error)
+	// upload prepares to send a blob, and does no I/O.
+	upload(blob) upload
+}
+
+// upload is the sending of one blob, across however many attempts.
+type upload interface {
+	// locate returns the offset at which the registry expects the next byte,
+	// beginning a new upload if need be. It is errMounted if nothing need be sent.
+	locate(context.Context) (int64, error)
+	// send sends one chunk from offset, and returns the offset after it.
+	send(ctx context.Context, from io.ReaderAt, offset int64, sent func(int64)) (int64, error)
+	commit(context.Context) error
+}
+
+type access bool
+
+const (
+	reading access = false
+	writing access = true
+)
+
+func (c *Client) repository(ctx context.Context, r Reference, mode access) (repository, error) {
+	r = r.WithTag("")
+	if registry, ok := r.ECR(); ok {
+		api, err := c.ecrIn(ctx, registry)
+		return &ecrRepository{api: api, name: r, account: registry.Account, downloads: c.aws.HTTP(), stall: c.stall}, err
+	}
+	if c.sandbox && mode == writing {
+		return nil, diag.Input("sandbox-registry", "%s is a real registry, and --sandbox writes to none", r.Host).
+			Then("push to an ECR repository, which the sandbox simulates")
+	}
+	host, err := c.registries.get(ctx, r.Host, func() (*registry, error) { return newRegistry(r.Host, c.shared), nil })
+	return &v2Repository{registry: host, name: r, mode: mode}, err
+}

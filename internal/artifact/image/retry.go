@@ -1,0 +1,80 @@
+package image
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+const (
+	// unbounded lifts wait's own deadline from a transfer, which only a lack of progress or --timeout may end.
+	unbounded = 365 * 24 * time.Hour
+	// lagLimit is how long a registry may take to show what it has just accepted.
+	lagLimit = 2 * time.Minute
+	// maxRetryAfter is the longest pause that a registry may ask for.
+	maxRetryAfter = 10 * time.Minute
+)
+
+// fault is a failure that may pass.
+type fault struct {
+	error
+	// after is the pause that the registry asked for.
+	after time.Duration
+	// cut says that the request was lost on the way, where a smaller one might get through.
+	cut bool
+}
+
+func (f *fault) Unwrap() error { return f.error }
+
+// patience is how long faults are put up with when nothing gets further.
+func (s *shared) patience() time.Duration { return max(5*s.stall, 15*time.Second) }
+
+// retry repeats attempt after each fault, for as long as it gets further now and
+// then. doing completes "gave up …". An attempt may also return wait.Lagging.
+func (s *shared) retry(ctx context.Context, host, doing string, attempt func(context.Context) (further bool, err error)) error {
+	options := wait.Options{What: host, Timeout: unbounded, Patience: s.patience(), Lag: lagLimit, Max: 5 * time.Second, Quiet: true}
+	err := wait.For(ctx, options, func(ctx context.Context) error {
+		further, err := attempt(ctx)
+		passing, ok := errors.AsType[*fault](err)
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return ctx.Err()
+		case !ok || passing.after > maxRetryAfter:
+			return err
+		case further:
+			return wait.Progressed(wait.After(passing.after, err))
+		}
+		return wait.After(passing.after, err)
+	})
+	last, gaveUp := errors.AsType[*fault](err)
+	if !gaveUp {
+		return err
+	}
+	failure := diag.New("registry-unreachable", "gave up %s: %s gives no usable answer", doing, host)
+	if cloud.Stalled(err) {
+		failure = diag.New("registry-stalled", "gave up %s: %s keeps stalling", doing, host)
+	}
+	return failure.With("last fault: " + last.Error()).Because(ErrUnreachable).
+		Then("check the network, any proxy and the registry, then run the same command again; finished layers are kept")
+}
+
+// call is retry for one small request.
+func (s *shared) call(ctx context.Context, host, doing string, attempt func(context.Context) error) error {
+	task := report.Start(ctx, "%s", doing)
+	defer task.End()
+	return s.retry(ctx, host, doing, func(ctx context.Context) (bool, error) {
+		err := attempt(ctx)
+		if passing, ok := errors.AsType[*fault](err); ok {
+			task.Status(passing.Error())
+			if cloud.Stalled(err) {
+				report.Warn(ctx, "%s: %v", doing, err)
+			}
+		}
+		return false, err
+	})
+}
