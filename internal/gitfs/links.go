@@ -1,0 +1,42 @@
+package gitfs
+
+import (
+	"io/fs"
+	"path"
+	"strings"
+)
+
+// maxLinks is Linux's limit on the links in one path.
+const maxLinks = 40
+
+// Resolve follows the symbolic links in every part of name, which need not
+// exist. It returns where name leads and the links on the way. The result is
+// false if the way leaves fsys or goes round in a circle.
+func Resolve(fsys fs.FS, name string) (resolved string, links []string, inside bool) {
+	return follow(name, func(name string) (string, bool) {
+		target, err := fs.ReadLink(fsys, name)
+		return target, err == nil
+	})
+}
+
+func follow(name string, readLink func(string) (string, bool)) (resolved string, links []string, inside bool) {
+	resolved = "."
+	for rest := name; rest != ""; {
+		var part string
+		part, rest, _ = strings.Cut(rest, "/")
+		next := path.Join(resolved, part)
+		if next == ".." {
+			return "", links, false
+		}
+		target, isLink := readLink(next)
+		if !isLink {
+			resolved = next
+			continue
+		}
+		if links = append(links, next); path.IsAbs(target) || len(links) > maxLinks {
+			return "", links, false
+		}
+		rest = target + "/" + rest
+	}
+	return resolved, links, true
+}

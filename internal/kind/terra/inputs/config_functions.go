@@ -1,0 +1,188 @@
+package inputs
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/zclconf/go-cty/cty"
+	ctyjson "github.com/zclconf/go-cty/cty/json"
+)
+
+// function returns Terragrunt's own functions.
+func (c *config) function(name string, at call) implementation {
+	text := func(text string) implementation { return constant(cty.StringVal(text)) }
+	switch name {
+	case "get_terragrunt_dir":
+		return text(c.files.absolute(c.dir))
+	case "get_original_terragrunt_dir":
+		c.trace.perUnit = true
+		return text(c.files.absolute(c.unitDir))
+	case "get_repo_root":
+		return text(c.files.root)
+	case "get_path_from_repo_root":
+		return text(c.dir)
+	case "get_path_to_repo_root":
+		return text(between(c.dir, "."))
+	case "get_parent_terragrunt_dir":
+		return c.onInclude(c.files.absolute)
+	case "path_relative_to_include":
+		return c.onInclude(func(dir string) string { return between(dir, c.dir) })
+	case "path_relative_from_include":
+		return c.onInclude(func(dir string) string { return between(c.dir, dir) })
+	case "get_terragrunt_source_cli_flag":
+		return text("")
+	case "get_env":
+		return c.environment
+	case "find_in_parent_folders":
+		return func(args []cty.Value) (cty.Value, error) { return at.findAbove(c.dir, args) }
+	case "read_terragrunt_config":
+		return at.onFile(c.fromUnit, at.readConfig)
+	case "read_tfvars_file":
+		return at.onFile(c.fromUnit, at.readVariables)
+	case "sops_decrypt_file":
+		return at.onFile(c.fromUnit, opaque)
+	case "mark_as_read":
+		return at.onFile(c.fromUnit, func(_ string, args []cty.Value) (cty.Value, error) { return args[0], nil })
+	case "mark_glob_as_read":
+		return func(args []cty.Value) (cty.Value, error) {
+			return c.markGlob(at, argument(args, max(len(args)-1, 0))), nil
+		}
+	case "run_cmd":
+		return at.doubting("runs a command, which may read any file")
+	}
+	return nil
+}
+
+// between returns the relative path from one folder of the tree to another.
+func between(from, to string) string {
+	way, _ := filepath.Rel(from, to) // both are clean and relative
+	return filepath.ToSlash(way)
+}
+
+// onInclude makes a function of the folder of an include: the calling file's own, or the one that it names.
+func (c *config) onInclude(result func(dir string) string) implementation {
+	return func(args []cty.Value) (cty.Value, error) {
+		include := c
+		if label, _ := asText(argument(args, 0)); c.included == nil && len(c.includes) > 1 {
+			include = c.includeNamed(label)
+		} else if c.included == nil && len(c.includes) == 1 {
+			include = c.includes[0]
+		}
+		if include == nil {
+			return cty.UnknownVal(cty.String), nil
+		}
+		return cty.StringVal(result(path.Dir(include.name))), nil
+	}
+}
+
+func (c *config) environment(args []cty.Value) (cty.Value, error) {
+	if name, known := asText(argument(args, 0)); known && c.purpose == ordering {
+		if value, set := os.LookupEnv(name); set {
+			return cty.StringVal(value), nil
+		} else if len(args) > 1 {
+			return args[1], nil
+		}
+	}
+	return cty.UnknownVal(cty.String), nil
+}
+
+// findAbove notes every place that it tries, since a file that appears in one would win.
+func (c call) findAbove(dir string, args []cty.Value) (cty.Value, error) {
+	if !argument(args, 0).IsKnown() {
+		return c.doubt(unknownPath), nil
+	}
+	wanted, _ := asText(argument(args, 0))
+	candidates, via := []string{wanted}, c.through(c.place)
+	if wanted == "" {
+		candidates = []string{jsonConfigName, configName}
+	}
+	for dir != "." {
+		dir = path.Dir(dir)
+		for _, candidate := range candidates {
+			if name, inside := c.files.resolve(dir, "./"+candidate); inside {
+				if c.trace.read(name, via); c.files.typeOf(name) != absent {
+					return cty.StringVal(c.files.absolute(name)), nil
+				}
+			}
+		}
+	}
+	if len(args) > 1 {
+		return args[1], nil
+	}
+	return cty.NilVal, fmt.Errorf("no parent folder holds %s", cmp.Or(wanted, configName))
+}
+
+// configKey and readConfig remember the results of read_terragrunt_config, which many units share.
+type configKey struct {
+	name    string
+	purpose purpose
+}
+
+type readConfig struct {
+	value cty.Value
+	trace *trace
+}
+
+func (c call) readConfig(name string, args []cty.Value) (cty.Value, error) {
+	from := c.enter(c.dialect, c.through(c.place))
+	if c.files.typeOf(name) == folder {
+		name = from.configIn(name)
+		c.trace.read(name, from.via)
+	}
+	if !c.files.isFile(name) {
+		if len(args) > 1 {
+			return args[1], nil
+		}
+		return cty.NilVal, fmt.Errorf("%s does not exist", name)
+	}
+	if c.cycle(c.opened, name, c.place, "read") {
+		return cty.DynamicVal, nil
+	}
+	result := c.configs[configKey{name, c.purpose}]
+	if result == nil {
+		result = &readConfig{trace: &trace{purpose: c.purpose}}
+		c.opened = append(c.opened, name)
+		read := (&scope{evaluation: c.evaluation, trace: result.trace}).open(name, nil)
+		read.visitAll()
+		read.noteDependencies()
+		result.value = read.exposed(whole, 1)
+		c.opened = c.opened[:len(c.opened)-1]
+		if !result.trace.perUnit {
+			c.configs[configKey{name, c.purpose}] = result
+		}
+	}
+	c.trace.add(result.trace, from.via)
+	return result.value, nil
+}
+
+// readVariables gives a file of variables as JSON, as read_tfvars_file does.
+func (c call) readVariables(name string, _ []cty.Value) (cty.Value, error) {
+	if !c.files.isFile(name) {
+		return cty.NilVal, fmt.Errorf("%s does not exist", name)
+	}
+	values := c.assignments(c.files.parse(name))
+	if !values.IsWhollyKnown() {
+		return cty.UnknownVal(cty.String), nil
+	}
+	encoded, err := ctyjson.SimpleJSONValue{Value: values}.MarshalJSON()
+	return cty.StringVal(string(encoded)), err
+}
+
+func (c *config) markGlob(at call, pattern cty.Value) cty.Value {
+	written, known := asText(pattern)
+	if !known {
+		return at.doubt(unknownPath)
+	}
+	fixed, glob := doublestar.SplitPattern(written)
+	var found []cty.Value
+	for _, top := range c.fromUnit(fixed) {
+		for _, name := range at.glob([]string{top}, glob) {
+			found = append(found, cty.StringVal(c.files.absolute(path.Join(top, name))))
+		}
+	}
+	return cty.TupleVal(found)
+}

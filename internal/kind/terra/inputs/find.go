@@ -1,0 +1,121 @@
+package inputs
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Find returns the units in the tree's Folders, sorted by folder. One with broken files is among them.
+func (t *Tree) Find(ctx context.Context) ([]Unit, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	dirs, templates := t.candidates()
+	var units []Unit
+	var configs []*config
+	included := map[string]bool{}
+	for _, dir := range dirs {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		u, c := t.terragruntUnit(dir)
+		units, configs = append(units, u), append(configs, c)
+		for _, include := range c.includes {
+			included[t.files.followed(include.name)] = true
+		}
+	}
+	roots, err := t.findRoots(ctx, configs)
+	if err != nil {
+		return nil, err
+	}
+	for i, u := range units {
+		if u.Stack != "" || !templates[u.Dir] && !t.onlyServesOthers(configs[i], included[configs[i].name], dirs) {
+			roots = append(roots, u)
+		}
+	}
+	slices.SortFunc(roots, func(a, b Unit) int { return cmp.Compare(a.Dir, b.Dir) })
+	return roots, nil
+}
+
+// At returns the unit in one folder. It is false if the folder holds neither Terragrunt's files nor Terraform's.
+func (t *Tree) At(_ context.Context, dir string) (Unit, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.generatedAt(dir) != nil || t.holdsConfig(dir) {
+		u, _ := t.terragruntUnit(dir)
+		return u, true
+	}
+	return Unit{Dir: dir}, len(t.files.names(dir, isModuleFile)) > 0
+}
+
+// candidates returns the sorted folders that hold a Terragrunt configuration or
+// will be given one, and those that stacks copy from.
+func (t *Tree) candidates() (dirs []string, templates map[string]bool) {
+	var stacks []string
+	for _, folder := range t.files.tree.Folders {
+		if slices.Contains(folder.Files, stackName) && !t.leftByStack(folder.Path) {
+			stacks = append(stacks, folder.Path)
+			t.generate(folder.Path)
+		}
+	}
+	templates = map[string]bool{}
+	for _, copied := range t.files.generated {
+		templates[copied.source] = true
+	}
+	for _, stack := range stacks {
+		if !templates[stack] && !t.needsValues(stack, t.files.parse(path.Join(stack, stackName))) {
+			for _, u := range t.generate(stack) {
+				dirs = append(dirs, u.dir)
+			}
+		}
+	}
+	for _, folder := range t.files.tree.Folders {
+		if (slices.Contains(folder.Files, configName) || slices.Contains(folder.Files, jsonConfigName)) && !t.leftByStack(folder.Path) {
+			dirs = append(dirs, folder.Path)
+		}
+	}
+	slices.Sort(dirs)
+	return slices.Compact(dirs), templates
+}
+
+// leftByStack reports whether dir is the output of an earlier `terragrunt stack generate`, which may be out of date.
+func (t *Tree) leftByStack(dir string) bool {
+	return t.files.origin(dir) != dir || strings.Contains("/"+dir+"/", "/"+generatedName+"/")
+}
+
+func (t *Tree) terragruntUnit(dir string) (Unit, *config) {
+	s, u := t.begin(dir, ordering), Unit{Dir: dir, Terragrunt: true}
+	if origin := t.files.generated[dir]; origin != nil {
+		u.Stack, s.trace.unordered = origin.stack, slices.Clone(origin.trace.unordered)
+	}
+	c := s.open(s.configIn(dir), nil)
+	u.Dependencies = c.dependencies()
+	u.Unordered = slices.Clone(s.trace.unordered)
+	return u, c
+}
+
+// onlyServesOthers reports whether c is there to be included or copied, never run. dirs is sorted.
+func (t *Tree) onlyServesOthers(c *config, included bool, dirs []string) bool {
+	if t.needsValues(c.dir, c.file) {
+		return true
+	}
+	if c.file.has("include") { // Terragrunt allows one level only
+		return false
+	}
+	if len(t.files.names(c.dir, isModuleFile)) > 0 {
+		return false
+	}
+	next, _ := slices.BinarySearch(dirs, c.dir+"/")
+	holdsUnits := c.dir == "." && len(dirs) > 1 || next < len(dirs) && strings.HasPrefix(dirs[next], c.dir+"/")
+	_, source := c.terraformSetting("source")
+	return included || holdsUnits && source == nil && c.file.broken == "" && !c.file.has("generate")
+}
+
+// needsValues reports whether f cannot be evaluated in dir, for want of the values that a stack would give it.
+func (t *Tree) needsValues(dir string, f *file) bool {
+	return f.any(func(e *expression) bool {
+		return e.uses("values") && !slices.Contains(e.calls, "try") && !slices.Contains(e.calls, "can")
+	}) && !t.files.isFile(path.Join(dir, valuesName))
+}

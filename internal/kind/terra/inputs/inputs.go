@@ -1,0 +1,121 @@
+// Package inputs finds Terragrunt units and Terraform root modules, what each
+// depends on, and which files each reads. It evaluates their HCL in process on
+// any fs.FS, and runs no command.
+//
+// Whatever the files alone do not settle, such as an environment variable or
+// another unit's output, is an unknown value. That is harmless until it reaches
+// a path: then the unit's inputs say that they are incomplete, and why.
+package inputs
+
+import (
+	"context"
+	"path"
+	"slices"
+	"sync"
+
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// The names of Terragrunt's own files.
+const (
+	configName     = "terragrunt.hcl"
+	jsonConfigName = "terragrunt.hcl.json"
+	stackName      = "terragrunt.stack.hcl"
+	valuesName     = "terragrunt.values.hcl"
+	generatedName  = ".terragrunt-stack"
+)
+
+// Unit is a Terragrunt unit or a Terraform root module.
+type Unit struct {
+	// Dir is the unit's folder in the tree. That of a generated unit need not exist yet.
+	Dir        string
+	Terragrunt bool
+	// Stack is the folder of the outermost terragrunt.stack.hcl that generates the unit, or "".
+	Stack        string
+	Dependencies []Dependency
+	// Unordered holds the reasons why Dependencies may be incomplete.
+	Unordered []string
+}
+
+// Dependency is a folder that must be applied before a unit.
+type Dependency struct {
+	Dir string
+	// Mocked says that mock_outputs stand in while the folder has no outputs.
+	Mocked bool
+}
+
+// Variables is what a run gives Terraform besides the unit's own files.
+type Variables struct {
+	// Files holds paths in the tree, for -var-file.
+	Files []string
+	// Values is for -var.
+	Values map[string]string
+}
+
+// Tree answers questions about one state of a repository, and remembers what it
+// has read. It is safe for concurrent use.
+type Tree struct {
+	mu      sync.Mutex
+	files   *files
+	configs map[configKey]*readConfig
+	stacks  map[string][]*generated // by the folder of the outermost stack file
+}
+
+// Tree returns a view of tree that shares the parser's work.
+func (p *Parser) Tree(tree unit.Tree) *Tree {
+	return &Tree{
+		files: newFiles(p, tree), configs: map[configKey]*readConfig{},
+		stacks: map[string][]*generated{},
+	}
+}
+
+// Inputs lists what a unit reads. Broken HCL is no error: it makes the list unknown.
+func (t *Tree) Inputs(ctx context.Context, u Unit, variables Variables) (unit.Inputs, error) {
+	if err := ctx.Err(); err != nil {
+		return unit.Inputs{}, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s := t.begin(u.Dir, listing)
+	origin := t.generatedAt(u.Dir)
+	if origin != nil {
+		s.trace.add(origin.trace, nil)
+	}
+	switch {
+	case origin != nil && origin.source == "": // its files are elsewhere, which the stack's trace says
+	case u.Terragrunt:
+		s.open(s.configIn(u.Dir), nil).list(variables)
+	default:
+		s.listRoot(u.Dir, variables)
+	}
+	s.trace.reads = append(s.trace.reads, t.pinned(u)...)
+
+	inputs := unit.Inputs{Reads: t.files.inRepository(s.trace.reads), Unknown: s.trace.unknown}
+	if origin != nil {
+		inputs.Settings = origin.text
+	}
+	return inputs, nil
+}
+
+// VersionFiles returns the files from which a version manager picks the unit's tools.
+func (t *Tree) VersionFiles(u Unit) []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var names []string
+	for _, read := range t.pinned(u) {
+		if t.files.isFile(read.Path) {
+			names = append(names, read.Path)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// configIn returns the file that Terragrunt takes as the configuration of dir.
+func (s *scope) configIn(dir string) string {
+	name := path.Join(dir, jsonConfigName)
+	if s.trace.read(name, s.via); s.files.isFile(name) {
+		return name
+	}
+	return path.Join(dir, configName)
+}

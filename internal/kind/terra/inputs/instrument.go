@@ -1,0 +1,151 @@
+package inputs
+
+import (
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+)
+
+// Reads are noted as the functions that make them are called. HCL's evaluator
+// calls too few (none in a loop over an unknown value) and too many (both
+// branches of every conditional). The wrappers here put both right.
+
+// instrument wraps the parts of root that lead to a read, and returns the functions that it calls.
+func instrument(root hclsyntax.Expression) (calls []string) {
+	// Wrapping hides a node from the walk, so it waits until the walk is over.
+	var changes []func()
+	_ = hclsyntax.VisitAll(root, func(node hclsyntax.Node) hcl.Diagnostics {
+		switch node := node.(type) {
+		case *hclsyntax.FunctionCallExpr:
+			if !slices.Contains(calls, node.Name) {
+				calls = append(calls, node.Name)
+			}
+			if isReader(node.Name) {
+				changes = append(changes, func() { wrapCall(node) })
+			}
+		case *hclsyntax.ConditionalExpr:
+			if callsReader(node.TrueResult) || callsReader(node.FalseResult) {
+				changes = append(changes, func() { wrapConditional(node) })
+			}
+		case *hclsyntax.ForExpr:
+			if callsReader(node.KeyExpr) || callsReader(node.ValExpr) || callsReader(node.CondExpr) {
+				changes = append(changes, func() { wrapLoop(node) })
+			}
+		}
+		return nil
+	})
+	for _, change := range changes {
+		change()
+	}
+	return calls
+}
+
+func callsReader(root hclsyntax.Expression) (found bool) {
+	if root == nil {
+		return false
+	}
+	_ = hclsyntax.VisitAll(root, func(node hclsyntax.Node) hcl.Diagnostics {
+		call, isCall := node.(*hclsyntax.FunctionCallExpr)
+		found = found || isCall && isReader(call.Name)
+		return nil
+	})
+	return found
+}
+
+// wrapped is an expression with another way to its value.
+type wrapped struct {
+	hclsyntax.Expression
+	value func(*hcl.EvalContext) (cty.Value, hcl.Diagnostics)
+}
+
+func (w wrapped) Value(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) { return w.value(ctx) }
+
+// lostRead is among the problems of an expression in which an error kept a read
+// from being made. Being a problem, it vanishes where try or can expects the error.
+var lostRead = &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "a read was not made"}
+
+func wrapCall(call *hclsyntax.FunctionCallExpr) {
+	for i, argument := range call.Args {
+		call.Args[i] = wrapped{argument, func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+			value, problems := argument.Value(ctx)
+			if problems.HasErrors() || call.ExpandFinal && !value.IsKnown() {
+				problems = append(problems, lostRead)
+			}
+			return value, problems
+		}}
+	}
+}
+
+func wrapConditional(conditional *hclsyntax.ConditionalExpr) {
+	unless := func(other cty.Value, branch hclsyntax.Expression) hclsyntax.Expression {
+		return wrapped{branch, func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+			if condition, problems := conditional.Condition.Value(ctx); !problems.HasErrors() && is(condition, other) {
+				return cty.DynamicVal, nil
+			}
+			return branch.Value(ctx)
+		}}
+	}
+	conditional.TrueResult = unless(cty.False, conditional.TrueResult)
+	conditional.FalseResult = unless(cty.True, conditional.FalseResult)
+}
+
+// is reports whether value is known to be want, which is true or false.
+func is(value, want cty.Value) bool {
+	converted, err := convert.Convert(value, cty.Bool)
+	return err == nil && converted.RawEquals(want)
+}
+
+func wrapLoop(loop *hclsyntax.ForExpr) {
+	if loop.KeyVar == "" {
+		loop.KeyVar = "#key"
+	}
+	collection, condition, key, item := loop.CollExpr, loop.CondExpr, loop.KeyExpr, loop.ValExpr
+	visit := func(ctx *hcl.EvalContext, parts ...hclsyntax.Expression) (problems hcl.Diagnostics) {
+		for _, part := range parts {
+			if part != nil {
+				_, more := part.Value(ctx)
+				problems = append(problems, more...)
+			}
+		}
+		return problems
+	}
+	loop.CollExpr = wrapped{collection, func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+		value, problems := collection.Value(ctx)
+		switch {
+		case problems.HasErrors():
+			return cty.DynamicVal, append(problems, lostRead)
+		case enumerable(value):
+			return value, nil
+		}
+		anyItem := ctx.NewChild()
+		anyItem.Variables = map[string]cty.Value{loop.KeyVar: cty.DynamicVal, loop.ValVar: cty.DynamicVal}
+		return cty.DynamicVal, visit(anyItem, condition, key, item)
+	}}
+	// thenAlso evaluates rest where first is not known, since HCL would skip it.
+	thenAlso := func(first hclsyntax.Expression, rest ...hclsyntax.Expression) hclsyntax.Expression {
+		return wrapped{first, func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+			if !ctx.Variables[loop.KeyVar].IsKnown() { // HCL's trial run, before the first item
+				return cty.DynamicVal, nil
+			}
+			value, problems := first.Value(ctx)
+			if !value.IsKnown() {
+				problems = append(problems, visit(ctx, rest...)...)
+			}
+			return value, problems
+		}}
+	}
+	if condition != nil {
+		loop.CondExpr = thenAlso(condition, key, item)
+	}
+	if key != nil {
+		loop.KeyExpr = thenAlso(key, item)
+	}
+}
+
+// enumerable reports whether value is a collection with known keys.
+func enumerable(value cty.Value) bool {
+	return value.IsKnown() && !value.IsNull() && value.CanIterateElements() && (!value.Type().IsSetType() || value.IsWhollyKnown())
+}

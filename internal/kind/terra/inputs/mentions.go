@@ -1,0 +1,88 @@
+package inputs
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// Providers and remote modules open files too, such as an archive's source_dir.
+// Their schemas are not at hand, so a string counts as a path if it starts like
+// one or if its attribute is named like one. All below that path is then read.
+
+func lastWord(name string) string { return name[strings.LastIndexAny(name, "_-")+1:] }
+
+func namesPath(attribute string) bool {
+	switch lastWord(attribute) {
+	case "source", "src", "file", "files", "filename", "path", "paths", "dir", "dirs", "directory", "folder",
+		"context", "dockerfile", "chart", "script", "scripts", "zip", "requirements":
+		return true
+	}
+	return namesCommand(attribute)
+}
+
+func namesCommand(attribute string) bool {
+	return slices.Contains([]string{"command", "commands", "program", "execute"}, lastWord(attribute))
+}
+
+func readBelow(dir string, match func(string) bool, via []string) unit.Read {
+	return unit.Read{Path: dir, Below: true, Match: match, Via: via}
+}
+
+// mentionIn evaluates an attribute, and notes the paths in its value.
+func (m *module) mentionIn(e *expression, bound bindings) {
+	value := m.valueWith(e, bound)
+	surelyPath := slices.Contains([]string{"source_dir", "source_file", "source_path"}, e.name) || namesPath(e.name) && e.uses("path") && !e.reads
+	if surelyPath && !value.IsKnown() && knownPrefix(value) == "" {
+		m.trace.doubt(e.place + ": " + e.name + " is a path that is only known at run time")
+	}
+	m.mention(value, e.name, m.through(e.place))
+}
+
+// mention notes the paths in the value of an attribute.
+func (m *module) mention(value cty.Value, attribute string, via []string) {
+	switch {
+	case isMapping(value):
+		for key, item := range value.Elements() {
+			m.mention(item, key.AsString(), via)
+		}
+	case value.IsKnown() && !value.IsNull() && value.CanIterateElements():
+		for _, item := range value.Elements() {
+			m.mention(item, attribute, via)
+		}
+	case value.Type() != cty.String:
+	case namesCommand(attribute):
+		for _, word := range strings.FieldsFunc(knownPrefix(value), func(r rune) bool { return strings.ContainsRune(" \t\r\n\"';&|<>()=", r) }) {
+			m.mentionPath(word, true, via)
+		}
+		fallthrough
+	default:
+		text := knownPrefix(value)
+		if !value.IsKnown() && text != "" {
+			text += "*"
+		}
+		m.mentionPath(text, namesPath(attribute), via)
+	}
+}
+
+func (m *module) mentionPath(text string, named bool, via []string) {
+	if text == "" || strings.Contains(text, "\n") || !named && !isRelative(text) && !strings.HasPrefix(text, m.files.root+"/") {
+		return
+	}
+	// Of a glob, or a path whose end is unknown, the last whole folder is sure.
+	if wild := strings.IndexAny(strings.TrimPrefix(text, m.files.root), "*?[{"); wild >= 0 {
+		if strings.HasPrefix(text, m.files.root) {
+			wild += len(m.files.root)
+		}
+		if text, _ = path.Split(text[:wild]); text == "" {
+			return
+		}
+	}
+	for _, name := range m.locate(text) {
+		m.trace.note(readBelow(name, nil, via))
+	}
+}

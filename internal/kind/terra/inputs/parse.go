@@ -1,0 +1,208 @@
+package inputs
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+)
+
+// Parser parses each version of a file once, however many units and commits
+// read it. Its zero value is ready, and it is safe for concurrent use.
+type Parser struct {
+	mu     sync.Mutex
+	parsed map[source]func() *file
+}
+
+// source is one version of a file.
+type source struct {
+	name, text string
+	syntax     syntax
+}
+
+type syntax int
+
+const (
+	nativeSyntax syntax = iota
+	jsonSyntax
+	// jsonValues is JSON whose strings are plain text and whose keys are never blocks.
+	jsonValues
+	templateSyntax
+)
+
+func syntaxOf(name string) syntax {
+	switch {
+	case strings.HasSuffix(name, ".tfvars.json"):
+		return jsonValues
+	case strings.HasSuffix(name, ".json"):
+		return jsonSyntax
+	}
+	return nativeSyntax
+}
+
+// file is a parsed file. Nothing changes it afterwards. A template is one attribute with no name.
+type file struct {
+	source
+	body
+	// broken says where and why the file does not parse.
+	broken string
+}
+
+type body struct {
+	attributes []*expression
+	blocks     []*block
+}
+
+type block struct {
+	body
+	kind   string
+	labels []string
+	place  string
+	text   string
+}
+
+// expression is the value of an attribute, with what can be told of it without evaluating it.
+type expression struct {
+	name, place, text string
+	syntax            hclsyntax.Expression
+	// references holds the variables that it uses, by their first name.
+	references []reference
+	calls      []string
+	// reads says that it calls a function that looks at files.
+	reads bool
+	// mentionsPath says that it may name a file for a provider to open.
+	mentionsPath bool
+}
+
+type reference struct {
+	root string
+	uses []hcl.Traversal
+}
+
+func (p *Parser) parse(s source) *file {
+	p.mu.Lock()
+	result, seen := p.parsed[s]
+	if !seen {
+		if p.parsed == nil {
+			p.parsed = map[source]func() *file{}
+		}
+		result = sync.OnceValue(s.parse)
+		p.parsed[s] = result
+	}
+	p.mu.Unlock()
+	return result()
+}
+
+func (s source) parse() *file {
+	f := &file{source: s}
+	var problems hcl.Diagnostics
+	switch s.syntax {
+	case nativeSyntax:
+		var parsed *hcl.File
+		if parsed, problems = hclsyntax.ParseConfig([]byte(s.text), s.name, hcl.InitialPos); !problems.HasErrors() {
+			f.body = s.body(parsed.Body.(*hclsyntax.Body))
+		}
+	case templateSyntax:
+		var parsed hclsyntax.Expression
+		if parsed, problems = hclsyntax.ParseTemplate([]byte(s.text), s.name, hcl.InitialPos); !problems.HasErrors() {
+			f.attributes = []*expression{s.expression("", parsed, parsed.Range())}
+		}
+	default:
+		f.body, problems = s.parseJSON()
+	}
+	if problems.HasErrors() {
+		f.body, f.broken = body{}, describe(problems, s.name)
+	}
+	return f
+}
+
+// describe gives the first problem on one line, with its place.
+func describe(problems hcl.Diagnostics, place string) string {
+	first := problems[0]
+	if first.Subject != nil {
+		place = fmt.Sprintf("%s:%d", first.Subject.Filename, first.Subject.Start.Line)
+	}
+	return place + ": " + strings.Join(strings.Fields(cmp.Or(first.Detail, first.Summary)), " ")
+}
+
+func (s source) body(parsed *hclsyntax.Body) body {
+	var b body
+	for _, attribute := range slices.SortedFunc(maps.Values(parsed.Attributes), func(a, b *hclsyntax.Attribute) int {
+		return a.SrcRange.Start.Byte - b.SrcRange.Start.Byte
+	}) {
+		b.attributes = append(b.attributes, s.expression(attribute.Name, attribute.Expr, attribute.SrcRange))
+	}
+	for _, inner := range parsed.Blocks {
+		b.blocks = append(b.blocks, &block{s.body(inner.Body), inner.Type, inner.Labels, s.place(inner.Range()), s.slice(inner.Range())})
+	}
+	return b
+}
+
+func (s source) place(at hcl.Range) string { return s.name + ":" + strconv.Itoa(at.Start.Line) }
+
+func (s source) slice(at hcl.Range) string {
+	end := min(max(at.End.Byte, 0), len(s.text))
+	return s.text[min(at.Start.Byte, end):end]
+}
+
+func (s source) expression(name string, parsed hclsyntax.Expression, at hcl.Range) *expression {
+	e := &expression{name: name, place: s.place(at), text: s.slice(at), syntax: parsed}
+	for _, use := range parsed.Variables() {
+		known := slices.IndexFunc(e.references, func(r reference) bool { return r.root == use.RootName() })
+		if known < 0 {
+			known, e.references = len(e.references), append(e.references, reference{root: use.RootName()})
+		}
+		e.references[known].uses = append(e.references[known].uses, use)
+	}
+	e.calls = instrument(parsed)
+	e.reads = slices.ContainsFunc(e.calls, isReader)
+	e.mentionsPath = namesPath(name) || e.uses("path") || strings.Contains(e.text, "./")
+	return e
+}
+
+func (e *expression) uses(root string) bool {
+	return slices.ContainsFunc(e.references, func(r reference) bool { return r.root == root })
+}
+
+// attribute returns the attribute with this name, or nil.
+func (b body) attribute(name string) *expression {
+	for _, attribute := range b.attributes {
+		if attribute.name == name {
+			return attribute
+		}
+	}
+	return nil
+}
+
+// each yields the blocks of one kind.
+func (b body) each(kind string) func(func(*block) bool) {
+	return func(yield func(*block) bool) {
+		for _, inner := range b.blocks {
+			if inner.kind == kind && !yield(inner) {
+				return
+			}
+		}
+	}
+}
+
+func (b body) has(kind string) bool {
+	return slices.ContainsFunc(b.blocks, func(inner *block) bool { return inner.kind == kind })
+}
+
+// any reports whether test accepts an attribute at any depth.
+func (b body) any(test func(*expression) bool) bool {
+	return slices.ContainsFunc(b.attributes, test) || slices.ContainsFunc(b.blocks, func(inner *block) bool { return inner.any(test) })
+}
+
+func (b *block) label() string {
+	if len(b.labels) == 0 {
+		return ""
+	}
+	return b.labels[0]
+}

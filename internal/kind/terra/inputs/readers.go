@@ -1,0 +1,177 @@
+package inputs
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// isReader reports whether a function may look at files. It goes by the name, so
+// that one from a later release or from a provider puts the unit in doubt.
+func isReader(name string) bool {
+	return strings.Contains(name, "file") || strings.Contains(name, "read") ||
+		name == "find_in_parent_folders" || name == "run_cmd" || strings.HasSuffix(name, "::direxists")
+}
+
+// call is one place at which a function is called.
+type call struct {
+	*scope
+	name, place string
+}
+
+var errNoPath = errors.New("it needs a path")
+
+// common returns the functions that both dialects have, and a stand-in for any other.
+func (c call) common() implementation {
+	switch c.name {
+	case "abspath":
+		return c.absolutePath
+	case "file":
+		return c.onFile(c.dialect.locate, c.content)
+	case "filebase64", "filebase64sha256", "filebase64sha512", "filemd5", "filesha1", "filesha256", "filesha512":
+		return c.onFile(c.dialect.locate, opaque)
+	case "fileexists":
+		return c.onFile(c.dialect.locate, func(name string, _ []cty.Value) (cty.Value, error) { return cty.BoolVal(c.files.isFile(name)), nil })
+	case "templatefile":
+		return c.onFile(c.dialect.locate, c.render)
+	case "fileset":
+		return c.fileset
+	}
+	if isReader(c.name) {
+		return c.doubting("may read any file")
+	}
+	return constant(cty.DynamicVal)
+}
+
+func (c call) doubt(what string) cty.Value {
+	c.trace.doubt(c.place + ": " + c.name + "() " + what)
+	return cty.DynamicVal
+}
+
+func (c call) doubting(what string) implementation {
+	return func([]cty.Value) (cty.Value, error) { return c.doubt(what), nil }
+}
+
+const unknownPath = "is given a path that is only known at run time"
+
+// opaque stands for a result that no path is ever made of, such as a digest.
+func opaque(string, []cty.Value) (cty.Value, error) { return cty.UnknownVal(cty.String), nil }
+
+// onFile makes a function whose first argument names a file. It notes the read, and gives body the file's path in the tree.
+func (c call) onFile(locate func(string) []string, body func(name string, args []cty.Value) (cty.Value, error)) implementation {
+	return func(args []cty.Value) (cty.Value, error) {
+		if !argument(args, 0).IsKnown() {
+			return c.doubt(unknownPath), nil
+		}
+		written, valid := asText(argument(args, 0))
+		if !valid {
+			return cty.NilVal, errNoPath
+		}
+		names := locate(written)
+		if len(names) == 0 { // outside the repository, where no commit changes it
+			return cty.DynamicVal, nil
+		}
+		via := c.through(c.place)
+		for _, name := range names {
+			c.trace.read(name, via)
+		}
+		return body(names[max(slices.IndexFunc(names, c.files.isFile), 0)], args)
+	}
+}
+
+func (c call) content(name string, _ []cty.Value) (cty.Value, error) {
+	text, err := c.files.text(name)
+	if err != nil {
+		return cty.NilVal, fmt.Errorf("%s: %w", name, err)
+	}
+	return cty.StringVal(text), nil
+}
+
+// maxTemplates bounds templates that render themselves.
+const maxTemplates = 32
+
+func (c call) render(name string, args []cty.Value) (cty.Value, error) {
+	text, err := c.files.text(name)
+	if err != nil {
+		return cty.NilVal, fmt.Errorf("%s: %w", name, err)
+	}
+	template := c.files.parser.parse(source{name, text, templateSyntax})
+	if template.broken != "" {
+		c.trace.doubt(template.broken)
+		return cty.DynamicVal, nil
+	}
+	if len(c.via) > maxTemplates {
+		return c.doubt("is nested too deeply"), nil
+	}
+	e, bound := template.attributes[0], bindings{}
+	for _, r := range e.references {
+		if bound[r.root] = field(argument(args, 1), r.root); bound[r.root] == cty.NilVal {
+			bound[r.root] = cty.DynamicVal
+		}
+	}
+	inside := c.enter(c.dialect, c.through(c.place))
+	return inside.evaluate(e, bound), nil
+}
+
+func (c call) absolutePath(args []cty.Value) (cty.Value, error) {
+	name, known := asText(argument(args, 0))
+	if !known {
+		return cty.UnknownVal(cty.String), nil
+	} else if path.IsAbs(name) || strings.HasPrefix(name, c.files.root) {
+		return cty.StringVal(path.Clean(name)), nil
+	}
+	return cty.StringVal(path.Join(c.files.absolute(c.dialect.base()), name)), nil
+}
+
+func (c call) fileset(args []cty.Value) (cty.Value, error) {
+	if !argument(args, 0).IsKnown() || !argument(args, 1).IsKnown() {
+		return c.doubt(unknownPath), nil
+	}
+	dir, validDir := asText(argument(args, 0))
+	pattern, validPattern := asText(argument(args, 1))
+	if !validDir || !validPattern {
+		return cty.NilVal, errNoPath
+	}
+	fixed, glob := doublestar.SplitPattern(path.Clean(strings.TrimPrefix(pattern, "/")))
+	tops := c.dialect.locate(path.Join(dir, fixed))
+	if len(tops) == 0 {
+		return cty.DynamicVal, nil
+	}
+	var found []cty.Value
+	for _, name := range c.glob(tops, glob) {
+		found = append(found, cty.StringVal(path.Join(fixed, name)))
+	}
+	if len(found) == 0 {
+		return cty.SetValEmpty(cty.String), nil
+	}
+	return cty.SetVal(found), nil
+}
+
+// glob notes a read of what matches pattern in each of the folders tops, and returns the matches by their paths from there.
+func (c call) glob(tops []string, pattern string) (names []string) {
+	match := func(name string) bool {
+		matched, err := doublestar.Match(pattern, name)
+		return matched || err != nil
+	}
+	depth := strings.Count(pattern, "/")
+	if strings.Contains(pattern, "**") {
+		depth = math.MaxInt
+	}
+	for _, top := range tops {
+		c.trace.note(unit.Read{Path: top, Below: true, Match: match, Via: c.through(c.place)})
+		c.files.walk(top, depth, func(name string) {
+			if match(name) {
+				names = append(names, name)
+			}
+		})
+	}
+	return names
+}

@@ -1,0 +1,321 @@
+package inputs
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+	"github.com/zclconf/go-cty/cty/function"
+
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// purpose is what an evaluation is for.
+type purpose int
+
+const (
+	// ordering finds dependencies, for a run in this process's environment.
+	ordering purpose = iota
+	// listing finds reads, for a run in any environment.
+	listing
+)
+
+// maxEvaluations ends the work on a unit whose modules or templates multiply without end.
+const maxEvaluations = 200_000
+
+// evaluation is the work on one unit.
+type evaluation struct {
+	*Tree
+	purpose purpose
+	unitDir string
+	// opened holds the files that are being read, each by the one before.
+	opened []string
+	spent  int
+}
+
+// trace is what an evaluation has come across.
+type trace struct {
+	purpose purpose
+	reads   []unit.Read
+	// unknown and unordered say why reads and dependencies may be incomplete.
+	unknown, unordered []string
+	dependencies       []Dependency
+	// perUnit says that another unit might get a different result.
+	perUnit bool
+}
+
+func (t *trace) read(name string, via []string) { t.note(unit.Read{Path: name, Via: via}) }
+
+func (t *trace) note(read unit.Read) {
+	if t.purpose == listing {
+		t.reads = append(t.reads, read)
+	}
+}
+
+// doubt records why some reads cannot be known.
+func (t *trace) doubt(reason string) { t.unknown = including(t.unknown, reason) }
+
+// lose records why a part of the configuration cannot be seen at all.
+func (t *trace) lose(reason string) {
+	t.doubt(reason)
+	t.unordered = including(t.unordered, reason)
+}
+
+// add takes in the trace of a file that was reached by via.
+func (t *trace) add(other *trace, via []string) {
+	for _, read := range other.reads {
+		read.Via = slices.Concat(via, read.Via)
+		t.note(read)
+	}
+	t.unknown, t.unordered = including(t.unknown, other.unknown...), including(t.unordered, other.unordered...)
+	t.dependencies, t.perUnit = append(t.dependencies, other.dependencies...), t.perUnit || other.perUnit
+}
+
+func including(list []string, items ...string) []string {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
+
+// dialect is how Terragrunt and Terraform differ.
+type dialect interface {
+	// variable returns the value of a name such as "local", or at least the parts of it that uses reach.
+	variable(root string, uses []hcl.Traversal) cty.Value
+	// function returns a function that only this dialect has, or nil.
+	function(name string, at call) implementation
+	// locate returns the paths in the tree that a file's name may mean. The first that exists is read.
+	locate(name string) []string
+	// base is the folder at which abspath starts.
+	base() string
+}
+
+// scope evaluates the expressions of one configuration file or module.
+type scope struct {
+	*evaluation
+	dialect dialect
+	trace   *trace
+	// via is the places that lead from the unit to here.
+	via    []string
+	values map[*expression]cty.Value
+}
+
+// bindings holds the variables that a block adds, such as "each".
+type bindings map[string]cty.Value
+
+func (t *Tree) begin(dir string, why purpose) *scope {
+	return &scope{evaluation: &evaluation{Tree: t, purpose: why, unitDir: dir}, trace: &trace{purpose: why}}
+}
+
+// enter returns the scope of a file or module that is reached from s by via.
+func (s *scope) enter(d dialect, via []string) scope {
+	return scope{evaluation: s.evaluation, dialect: d, trace: s.trace, via: via, values: map[*expression]cty.Value{}}
+}
+
+// through extends the scope's chain by one place.
+func (s *scope) through(place string) []string { return append(slices.Clip(s.via), place) }
+
+// value evaluates e, once. It is null if e is nil, and unknown if it has an error or refers to itself.
+func (s *scope) value(e *expression) cty.Value {
+	if e == nil {
+		return cty.NullVal(cty.DynamicPseudoType)
+	}
+	value, seen := s.values[e]
+	if !seen {
+		s.values[e] = cty.DynamicVal
+		value = s.evaluate(e, nil)
+		s.values[e] = value
+	}
+	return value
+}
+
+// valueWith is value inside a block that binds variables.
+func (s *scope) valueWith(e *expression, bound bindings) cty.Value {
+	if e == nil || len(bound) == 0 {
+		return s.value(e)
+	}
+	return s.evaluate(e, bound)
+}
+
+func (s *scope) evaluate(e *expression, bound bindings) cty.Value {
+	value, problems := s.attempt(e, bound)
+	if !problems.HasErrors() {
+		return value
+	}
+	if slices.Contains(problems, lostRead) {
+		s.trace.doubt(describe(problems, e.place))
+	}
+	// What did evaluate is kept: one bad input says nothing of the others.
+	if value == cty.NilVal || !value.Type().IsObjectType() {
+		return cty.DynamicVal
+	}
+	return value
+}
+
+func (s *scope) attempt(e *expression, bound bindings) (value cty.Value, problems hcl.Diagnostics) {
+	if s.spent++; s.spent > maxEvaluations {
+		s.trace.lose("its configuration is too large to evaluate")
+		s.trace.perUnit = true
+		return cty.DynamicVal, nil
+	}
+	// cty panics on some odd values, and one odd file must not hide every other unit.
+	defer func() {
+		if failure := recover(); failure != nil {
+			value, problems = cty.DynamicVal, hcl.Diagnostics{{Severity: hcl.DiagError, Summary: fmt.Sprint(failure)}, lostRead}
+		}
+	}()
+	ctx := &hcl.EvalContext{}
+	if len(e.references) > 0 {
+		ctx.Variables = make(map[string]cty.Value, len(e.references))
+	}
+	for _, r := range e.references {
+		if value, isBound := bound[r.root]; isBound {
+			ctx.Variables[r.root] = value
+		} else {
+			ctx.Variables[r.root] = s.dialect.variable(r.root, r.uses)
+		}
+	}
+	if len(e.calls) > 0 {
+		ctx.Functions = make(map[string]function.Function, len(e.calls))
+	}
+	for _, name := range e.calls {
+		ctx.Functions[name] = s.functionFor(name, e)
+	}
+	return e.syntax.Value(ctx)
+}
+
+// visit evaluates whatever in b reads a file.
+func (s *scope) visit(b body) {
+	for _, attribute := range b.attributes {
+		if attribute.reads {
+			s.value(attribute)
+		}
+	}
+	for _, inner := range b.blocks {
+		s.visit(inner.body)
+	}
+}
+
+// members builds an object with just the members that uses name at this step of
+// their paths, so that nothing else is evaluated. A use of the whole object takes
+// all members, or gives an unknown value if all is nil. A member of cty.NilVal is left out.
+func members(uses []hcl.Traversal, step int, all func() []string, member func(string, []hcl.Traversal) cty.Value) cty.Value {
+	var names []string
+	reaching := map[string][]hcl.Traversal{}
+	for _, use := range uses {
+		name, named := stepName(use, step)
+		if !named && all == nil {
+			return cty.DynamicVal
+		}
+		wanted := []string{name}
+		if !named {
+			wanted, use = all(), use[:1]
+		}
+		for _, name := range wanted {
+			if reaching[name] = append(reaching[name], use); len(reaching[name]) == 1 {
+				names = append(names, name)
+			}
+		}
+	}
+	object := make(map[string]cty.Value, len(names))
+	for _, name := range names {
+		if value := member(name, reaching[name]); value != cty.NilVal {
+			object[name] = value
+		}
+	}
+	return cty.ObjectVal(object)
+}
+
+func stepName(use hcl.Traversal, step int) (string, bool) {
+	if step < len(use) {
+		switch step := use[step].(type) {
+		case hcl.TraverseAttr:
+			return step.Name, true
+		case hcl.TraverseIndex:
+			return asText(step.Key)
+		}
+	}
+	return "", false
+}
+
+// whole is the uses of something that is wanted in full.
+var whole = []hcl.Traversal{{hcl.TraverseRoot{}}}
+
+// locals returns the local values that uses reach, from the locals blocks of files.
+func (s *scope) locals(uses []hcl.Traversal, step int, files ...*file) cty.Value {
+	all := func() (names []string) {
+		for _, f := range files {
+			for b := range f.each("locals") {
+				for _, attribute := range b.attributes {
+					names = append(names, attribute.name)
+				}
+			}
+		}
+		return names
+	}
+	return members(uses, step, all, func(name string, _ []hcl.Traversal) (value cty.Value) {
+		for _, f := range files {
+			for b := range f.each("locals") {
+				if attribute := b.attribute(name); attribute != nil && value != cty.NilVal {
+					return cty.DynamicVal // an override, which only the tool can rank
+				} else if attribute != nil {
+					value = s.value(attribute)
+				}
+			}
+		}
+		return value
+	})
+}
+
+// asText returns value as a string, if it is a known one or converts to one.
+func asText(value cty.Value) (string, bool) {
+	value, err := convert.Convert(value, cty.String)
+	if err != nil || !value.IsKnown() || value.IsNull() {
+		return "", false
+	}
+	return value.AsString(), true
+}
+
+// asTexts returns the known strings in a list, and whether it has nothing else.
+func asTexts(list cty.Value) (texts []string, complete bool) {
+	if !enumerable(list) {
+		return nil, list.IsNull()
+	}
+	for _, item := range list.Elements() {
+		if text, known := asText(item); known {
+			texts = append(texts, text)
+		}
+	}
+	return texts, len(texts) == list.LengthInt()
+}
+
+// knownPrefix returns how a string starts, even if the rest of it is unknown.
+func knownPrefix(value cty.Value) string {
+	if !value.IsKnown() && value.Type() == cty.String {
+		return value.Range().StringPrefix()
+	}
+	text, _ := asText(value)
+	return text
+}
+
+// field returns a member of an object or map: unknown if that is, and cty.NilVal if it has none such.
+func field(object cty.Value, name string) cty.Value {
+	switch t := object.Type(); {
+	case !object.IsKnown():
+		return cty.DynamicVal
+	case object.IsNull():
+	case t.IsObjectType() && t.HasAttribute(name):
+		return object.GetAttr(name)
+	case t.IsMapType() && object.HasIndex(cty.StringVal(name)).True():
+		return object.Index(cty.StringVal(name))
+	}
+	return cty.NilVal
+}
+
+func isMapping(value cty.Value) bool {
+	return enumerable(value) && (value.Type().IsObjectType() || value.Type().IsMapType())
+}

@@ -1,0 +1,220 @@
+package inputs
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+)
+
+// setting is one source of values for a module's variables. It gives cty.NilVal for one that it does not set.
+type setting func(name string) cty.Value
+
+func settingOf(object func() cty.Value) setting {
+	var values cty.Value
+	return func(name string) cty.Value {
+		if values == cty.NilVal {
+			values = cty.DynamicVal // what it is to a file that refers to itself
+			values = object()
+		}
+		return field(values, name)
+	}
+}
+
+func anything(string) cty.Value { return cty.DynamicVal }
+
+// root returns the root module, with the variables that it gets unasked.
+func (w *workingCopy) root(from *scope, inputs func() cty.Value) *module {
+	m := &module{copy: w, dir: ".", callers: []string{w.dir}}
+	m.scope = from.enter(m, w.via)
+	if inputs != nil {
+		given := settingOf(inputs)
+		m.settings = append(m.settings, func(name string) cty.Value {
+			if value := given(name); value != cty.NilVal && value.IsNull() {
+				return cty.DynamicVal // releases of Terragrunt differ on whether it leaves the default
+			}
+			return given(name)
+		})
+	}
+	for _, name := range w.locate(lockName) {
+		m.trace.read(name, w.via)
+	}
+	loaded := m.load(".", isLoadedVariables)
+	for _, automatic := range []bool{false, true} {
+		for _, f := range loaded {
+			if strings.Contains(path.Base(f.name), ".auto.") == automatic {
+				m.setFrom(f)
+			}
+		}
+	}
+	if w.unknownVariables {
+		m.settings = append(m.settings, anything)
+	}
+	return m
+}
+
+// listRoot notes everything that a root module reads when it is run without Terragrunt.
+func (s *scope) listRoot(dir string, given Variables) {
+	m := (&workingCopy{files: s.files, dir: dir, unitDir: dir}).root(s, nil)
+	m.give(given)
+	m.list()
+	for _, f := range m.sources {
+		for b := range f.each("variable") {
+			// A value must come from somewhere, and a -var-file is the likely place.
+			if b.attribute("default") == nil && m.setting(b.label()) == cty.NilVal {
+				m.trace.note(readBelow(dir, func(name string) bool { return strings.Contains(path.Base(name), ".tfvars") }, []string{b.place}))
+				return
+			}
+		}
+	}
+}
+
+func (m *module) setFrom(f *file) {
+	if f.broken != "" {
+		m.trace.doubt(f.broken)
+	}
+	m.settings = append(m.settings, settingOf(func() cty.Value { return m.assignments(f) }))
+}
+
+func (m *module) give(given Variables) {
+	for _, name := range given.Files {
+		m.variablesFile(m.files.absolute(name), nil)
+	}
+	for name, value := range given.Values {
+		m.set(name, value)
+	}
+}
+
+// set gives a variable a value from the command line or the environment.
+func (m *module) set(name, text string) {
+	value := cty.StringVal(text)
+	if strings.ContainsAny(text, "[{") { // HCL, or a reference to something that is yet to be filled in
+		value = cty.DynamicVal
+	}
+	m.settings = append(m.settings, func(wanted string) cty.Value {
+		if wanted == name {
+			return value
+		}
+		return cty.NilVal
+	})
+}
+
+func (m *module) variablesFile(written string, via []string) {
+	names := m.locate(written)
+	for _, name := range names {
+		m.trace.read(name, via)
+	}
+	if at := slices.IndexFunc(names, m.files.isFile); at >= 0 {
+		m.setFrom(m.files.parse(names[at]))
+	} else if len(names) == 0 {
+		m.settings = append(m.settings, anything)
+	}
+}
+
+// extraArguments takes in the files and variables that a block adds to Terraform's command line.
+func (m *module) extraArguments(c *config, b *block) {
+	via, before := c.through(b.place), len(m.settings)
+	if environment := c.value(b.attribute("env_vars")); isMapping(environment) {
+		m.mention(environment, "", via)
+		for key, value := range environment.Elements() {
+			text, known := asText(value)
+			if name, isVariable := strings.CutPrefix(key.AsString(), "TF_VAR_"); isVariable {
+				m.set(name, "{") // it ranks below files, so whether it wins is left open
+			} else if known && strings.HasPrefix(key.AsString(), "TF_CLI_ARGS") {
+				m.commandLine(strings.Fields(text), via)
+			}
+		}
+	}
+	if arguments := c.value(b.attribute("arguments")); enumerable(arguments) {
+		var words []string
+		for _, argument := range arguments.Elements() {
+			word, known := asText(argument)
+			flag, _, hasValue := strings.Cut(knownPrefix(argument), "=")
+			afterFile := len(words) > 0 && strings.HasSuffix(words[len(words)-1], "-var-file")
+			if !known && (afterFile || strings.HasSuffix(flag, "-var-file") || !hasValue) {
+				m.trace.doubt(b.place + ": an argument is only known at run time, and may name a file")
+			} else if !known && (strings.HasSuffix(flag, "-var") || !strings.HasPrefix(flag, "-")) {
+				defer func() { m.settings = append(m.settings, anything) }()
+			}
+			words = append(words, word)
+		}
+		m.commandLine(words, via)
+	} else if !arguments.IsNull() {
+		m.trace.doubt(b.place + ": the arguments are only known at run time, and may name a file")
+	}
+	for _, list := range []string{"required_var_files", "optional_var_files"} {
+		names, complete := asTexts(c.value(b.attribute(list)))
+		for _, name := range names {
+			m.variablesFile(name, via)
+		}
+		if !complete {
+			m.trace.doubt(b.place + ": " + list + " has a path that is only known at run time")
+		}
+	}
+	if commands, known := asTexts(c.value(b.attribute("commands"))); known && !slices.Contains(commands, "plan") && !slices.Contains(commands, "apply") {
+		m.settings = m.settings[:before]
+	}
+}
+
+func (m *module) commandLine(words []string, via []string) {
+	for i, word := range words {
+		flag, value, joined := strings.Cut(word, "=")
+		if !joined && i+1 < len(words) {
+			value = words[i+1]
+		}
+		switch strings.TrimLeft(flag, "-") {
+		case "var-file":
+			m.variablesFile(value, via)
+		case "var":
+			name, text, _ := strings.Cut(value, "=")
+			m.set(name, text)
+		case "backend-config":
+			m.mention(cty.StringVal(value), "file", via)
+		}
+	}
+}
+
+func (m *module) setting(name string) cty.Value {
+	for _, source := range slices.Backward(m.settings) {
+		if value := source(name); value != cty.NilVal {
+			return value
+		}
+	}
+	return cty.NilVal
+}
+
+// input returns the value of a variable.
+func (m *module) input(name string) cty.Value {
+	declared := m.blocks("variable", name)
+	if len(declared) != 1 {
+		return cty.DynamicVal
+	}
+	b, value := declared[0], m.setting(name)
+	if value == cty.NilVal || value.IsNull() && is(m.value(b.attribute("nullable")), cty.False) {
+		if b.attribute("default") == nil {
+			return cty.DynamicVal
+		}
+		value = m.value(b.attribute("default"))
+	}
+	written := b.attribute("type")
+	if written == nil {
+		return value
+	}
+	wanted, defaults, problems := typeexpr.TypeConstraintWithDefaults(written.syntax)
+	if problems.HasErrors() { // as in JSON, where it is a string
+		if value.Type() == cty.String {
+			return value
+		}
+		return cty.DynamicVal
+	}
+	if defaults != nil && !value.IsNull() {
+		value = defaults.Apply(value)
+	}
+	if converted, err := convert.Convert(value, wanted); err == nil {
+		return converted
+	}
+	return cty.DynamicVal
+}
