@@ -1,0 +1,133 @@
+package terra
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/atomicfile"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+// Apply implements unit.Unit. It applies the tool's saved plan, once.
+func (u *Unit) Apply(ctx context.Context, plan unit.Plan, journal unit.Journal) (unit.Applied, error) {
+	var saved payload
+	if json.Unmarshal(plan.Payload, &saved) != nil || len(plan.Files[planFile]) == 0 {
+		return unit.Applied{}, diag.Input("damaged-record", "the saved plan holds no plan for %s", u.tool()).Then("make a new plan")
+	}
+	file, remove, err := scratchFile()
+	if err != nil {
+		return unit.Applied{}, err
+	}
+	defer remove()
+	if err := os.WriteFile(file, plan.Files[planFile], 0o600); err != nil {
+		return unit.Applied{}, err
+	}
+	ours := u.planned == digest(plan.Files[planFile])
+	if err := u.recheck(ctx, saved, file, ours); err != nil {
+		return unit.Applied{}, err
+	}
+
+	u.runner.warnOfExpiry(ctx)
+	if err := journal.Ongoing(ctx, "the apply may be partial, and may have left the state locked"); err != nil {
+		return unit.Applied{}, err
+	}
+	err = u.apply(ctx, file, ours)
+	u.folder.expect(nil)
+	u.folder.keepOutputs(nil)
+	// Even after an interrupt the tool has ended, so nothing goes on.
+	tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	defer cancel()
+	if cleared := journal.Ongoing(tidy, ""); err != nil || cleared != nil {
+		return unit.Applied{}, cmp.Or(err, cleared)
+	}
+	u.applied = true
+	late, cancel := wait.Overtime(ctx, time.Minute)
+	defer cancel()
+	version, err := u.stateVersion(late)
+	return unit.Applied{Version: version}, err
+}
+
+// recheck returns ErrStale if what the plan took from other units has moved.
+// The unit's own state is the tool's to check, under its lock.
+func (u *Unit) recheck(ctx context.Context, saved payload, file string, ours bool) error {
+	if err := u.checkDependencies(ctx, saved.Dependencies); err != nil || ours {
+		return err
+	}
+	if err := u.prepare(ctx); err != nil {
+		return err
+	}
+	plan, err := u.show(ctx, file)
+	if err != nil {
+		return err
+	}
+	if secretsOf(ctx, plan); saved.Proposal == "" {
+		return nil
+	}
+	now, err := u.propose(ctx, "checking that the data sources still lead to the same plan")
+	if err == nil && now.digest() != saved.Proposal {
+		return stale("what the plan read from other units has changed since it was made")
+	}
+	return err
+}
+
+func (u *Unit) apply(ctx context.Context, file string, ours bool) error {
+	hidden := []string{lockTimeout}
+	if u.toolchain.wantsVariablesAgain() {
+		hidden = append(hidden, u.settings.variableArguments()...)
+	}
+	out, err := u.run(ctx, call{
+		verb: "apply", args: []string{"apply", "-input=false", "-no-color", file}, title: "applying", locksState: true,
+		env: u.hiddenArguments("apply", hidden),
+	})
+	log, _ := u.logFile()
+	refused := errors.Is(err, unit.ErrStale) || (errors.Is(err, errInputsDiffer) && !ours)
+	switch {
+	case err == nil && out.has("Apply complete!"):
+		return nil
+	case err == nil:
+		err = diag.New("terra-failed", "%s apply reported success, but the tool did not say that the apply was complete", u.tool()).
+			With("full log: " + log).Then("see whether an errors or exclude block, or a wrapper, hides what happened; then deploy again")
+	case refused && !out.busy:
+		return diag.From(err).Because(unit.ErrStale)
+	case refused: // Terragrunt repeated a failed apply, whose own writes had made the plan stale
+		err = diag.New("terra-failed", "%s apply failed, and may be partial", u.tool()).With(failure{lines: out.lines}.ownError()...).
+			With("full log: " + log).Then("remove the cause, then deploy again, which plans what is left")
+	}
+	if out.has("errored.tfstate") {
+		return u.rescueState(diag.From(err))
+	}
+	return err
+}
+
+// rescueState copies the state that the tool could not save out of Terragrunt's
+// cache, which the next run may wipe. It is the only record of what was created.
+func (u *Unit) rescueState(failed *diag.Error) error {
+	var newest string
+	var written time.Time
+	_ = filepath.WalkDir(u.folder.path, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.Name() == "errored.tfstate" {
+			if info, err := entry.Info(); err == nil && info.ModTime().After(written) {
+				newest, written = path, info.ModTime()
+			}
+		}
+		return nil
+	})
+	data, err := os.ReadFile(newest)
+	if err != nil {
+		return failed.With("the state was not saved, and errored.tfstate was not found below the unit")
+	}
+	kept := filepath.Join(u.runner.StateDir, "rescued", filepath.FromSlash(u.name)+written.UTC().Format("-20060102T150405Z")+".tfstate")
+	if atomicfile.Write(kept, data, 0o600) != nil {
+		kept = newest
+	}
+	return failed.With("the state could not be saved to its backend; the only copy is "+kept).
+		Then("keep that file, remove the cause, and before any other deploy run: %s", u.shellLine("state", "push", kept))
+}

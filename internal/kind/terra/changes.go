@@ -1,0 +1,197 @@
+package terra
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	tfjson "github.com/hashicorp/terraform-json"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+const (
+	mostFields   = 12
+	longestValue = 72
+)
+
+// harmless is true of the types that hold no data, and that their code makes again
+// just as they were. terraform_data and null_resource are not among them: they can
+// run any command when destroyed.
+func harmless(resourceType string) bool {
+	return slices.Contains([]string{
+		"aws_api_gateway_deployment", "aws_api_gateway_integration", "aws_api_gateway_integration_response",
+		"aws_api_gateway_method", "aws_api_gateway_method_response", "aws_api_gateway_resource",
+		"aws_apigatewayv2_deployment", "aws_apigatewayv2_integration", "aws_apigatewayv2_route",
+		"aws_appautoscaling_policy", "aws_appautoscaling_target", "aws_autoscaling_policy",
+		"aws_cloudwatch_dashboard", "aws_cloudwatch_event_rule", "aws_cloudwatch_event_target",
+		"aws_cloudwatch_log_metric_filter", "aws_cloudwatch_metric_alarm",
+		"aws_ecs_task_definition", "aws_iam_role_policy", "aws_iam_role_policy_attachment",
+		"aws_lambda_layer_version", "aws_lambda_permission", "aws_lb_listener_rule",
+		"aws_security_group_rule", "aws_vpc_security_group_egress_rule", "aws_vpc_security_group_ingress_rule",
+		"time_sleep",
+	}, resourceType)
+}
+
+// changesOf lists what a plan does to resources, with sensitive values masked.
+func changesOf(plan *tfjson.Plan, s secrets) ([]unit.Change, error) {
+	var changes []unit.Change
+	for _, resource := range plan.ResourceChanges {
+		if resource.Change == nil || resource.Mode == tfjson.DataResourceMode {
+			continue
+		}
+		change := unit.Change{Resource: resource.Address, Type: resource.Type}
+		var actions, notes []string
+		for _, action := range resource.Change.Actions {
+			actions = append(actions, string(action))
+		}
+		if resource.Change.Importing != nil {
+			notes = append(notes, "imported")
+		}
+		if resource.PreviousAddress != "" {
+			notes = append(notes, "moved from "+resource.PreviousAddress)
+		}
+		if resource.DeposedKey != "" {
+			notes = append(notes, "left over from an earlier replacement")
+		}
+		if resource.ActionReason == "replace_because_tainted" {
+			notes = append(notes, "it is tainted; if it is healthy, untaint it instead")
+		}
+		switch slices.Sort(actions); strings.Join(actions, " ") {
+		case "no-op", "read", "open":
+			if len(notes) == 0 {
+				continue
+			}
+			change.Action = unit.Modify
+		case "create":
+			change.Action = unit.Add
+		case "update":
+			change.Action, change.Fields = unit.Modify, fieldsOf(resource.Change, s)
+		case "delete":
+			change.Action, change.Harmless = unit.Delete, harmless(resource.Type)
+		case "create delete":
+			change.Action, change.Harmless, change.Fields = unit.Replace, harmless(resource.Type), fieldsOf(resource.Change, s)
+		case "forget":
+			change.Action, notes = unit.Modify, append(notes, "dropped from the state, not destroyed")
+		case "create forget":
+			change.Action, notes = unit.Add, append(notes, "the old one is dropped from the state, not destroyed")
+		default:
+			return nil, diag.New("terra-unsupported", "the plan does something to %s that firstgo does not know: %s", resource.Address, strings.Join(actions, ", ")).
+				Then("upgrade firstgo, or apply this change with the tool itself")
+		}
+		change.Note = strings.Join(notes, "; ")
+		changes = append(changes, change)
+	}
+	for _, invocation := range plan.ActionInvocations {
+		changes = append(changes, unit.Change{Action: unit.Modify, Resource: invocation.Address, Type: invocation.Type, Note: "the action is invoked"})
+	}
+	return changes, nil
+}
+
+// changedOutputs names the outputs that a plan adds, changes or removes.
+func changedOutputs(plan *tfjson.Plan) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(plan.OutputChanges)), func(name string) bool { return plan.OutputChanges[name].Actions.NoOp() })
+}
+
+// attribute is one place in a resource, before and after, with the marks that apply there.
+type attribute struct {
+	name                                            string
+	before, after, unknown, wasSecret, becomeSecret any
+}
+
+func (a attribute) at(name string, step any) attribute {
+	within := func(value any) any {
+		if _, scalar := value.(bool); scalar {
+			return nil
+		}
+		return child(value, step)
+	}
+	return attribute{name, within(a.before), within(a.after), child(a.unknown, step), child(a.wasSecret, step), child(a.becomeSecret, step)}
+}
+
+// fieldsOf lists the attributes that differ, those that force a replacement first.
+func fieldsOf(change *tfjson.Change, s secrets) []unit.Field {
+	var forcing, others []unit.Field
+	whole := attribute{"", change.Before, change.After, change.AfterUnknown, change.BeforeSensitive, change.AfterSensitive}
+	for _, field := range whole.differences(s) {
+		top := strings.FieldsFunc(field.Name+".", func(r rune) bool { return r == '.' || r == '[' })
+		forces := len(top) > 0 && slices.ContainsFunc(change.ReplacePaths, func(path any) bool { return child(path, 0) == top[0] })
+		switch {
+		case forces:
+			field.Note = strings.TrimPrefix(field.Note+", forces the replacement", ", ")
+			forcing = append(forcing, field)
+		case field.Note != unknownNote || !change.Actions.Replace(): // a new resource has a new value for all that is computed
+			others = append(others, field)
+		}
+	}
+	fields := append(forcing, others...)
+	if len(fields) > mostFields {
+		fields = append(fields[:mostFields], unit.Field{Name: fmt.Sprintf("and %d more", len(fields)-mostFields), Note: "see the log"})
+	}
+	return fields
+}
+
+const unknownNote = "known after apply"
+
+func (a attribute) differences(s secrets) []unit.Field {
+	name := s.mask(a.name)
+	if a.unknown == true {
+		return []unit.Field{{Name: name, Note: unknownNote}}
+	}
+	if a.wasSecret == true || a.becomeSecret == true {
+		if reflect.DeepEqual(a.before, a.after) {
+			return nil
+		}
+		return []unit.Field{{Name: name, Note: "sensitive"}}
+	}
+	keys, length := map[string]bool{}, 0
+	for _, tree := range []any{a.before, a.after, a.unknown} {
+		switch node := tree.(type) {
+		case map[string]any:
+			for key := range node {
+				keys[key] = true
+			}
+		case []any:
+			length = max(length, len(node))
+		}
+	}
+	var fields []unit.Field
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		fields = append(fields, a.at(strings.TrimPrefix(a.name+"."+key, "."), key).differences(s)...)
+	}
+	for i := range length {
+		fields = append(fields, a.at(fmt.Sprintf("%s[%d]", a.name, i), i).differences(s)...)
+	}
+	if len(keys)+length > 0 || reflect.DeepEqual(a.before, a.after) {
+		return fields
+	}
+	show := func(value any) []rune {
+		if value == nil {
+			return nil
+		}
+		return []rune(strings.Join(strings.Fields(s.mask(asText(value))), " "))
+	}
+	before, after := show(a.before), show(a.after)
+	same := 0
+	for same < min(len(before), len(after)) && before[same] == after[same] {
+		same++
+	}
+	return []unit.Field{{Name: name, Old: excerpt(before, same), New: excerpt(after, same)}}
+}
+
+// excerpt cuts a long value down to the part around position at.
+func excerpt(text []rune, at int) string {
+	start := max(0, min(at-longestValue/3, len(text)-longestValue))
+	end := min(len(text), start+longestValue)
+	part := string(text[start:end])
+	if start > 0 {
+		part = "…" + part
+	}
+	if end < len(text) {
+		part += "…"
+	}
+	return part
+}

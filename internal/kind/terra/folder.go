@@ -1,0 +1,212 @@
+package terra
+
+import (
+	"cmp"
+	"context"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/firstgo-dev/firstgo/internal/kind/terra/inputs"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// folder is what a run knows of one folder of code, whether or not its unit was selected.
+type folder struct {
+	runner *Runner
+	source
+	// dir is the folder in the tree, and path on disk.
+	dir, path   string
+	terragrunt  bool
+	defaultTool func() string
+
+	// rewriting is held while a Terragrunt process may be refreshing the folder's working copy.
+	rewriting turn
+	// initialising guards initialised, which says by choice of state whether init has succeeded.
+	initialising turn
+	initialised  map[string]bool
+
+	describe    sync.Once
+	description description
+
+	mu      sync.Mutex
+	outputs map[string]output
+	// planned names the outputs that a plan not yet applied would change.
+	planned []string
+}
+
+// source is a tree, with the evaluator of its HCL.
+type source struct {
+	tree unit.Tree
+	hcl  *inputs.Tree
+}
+
+// description is what a folder's files say, without running anything.
+type description struct {
+	inputs.Unit
+	// config is the unit's Terragrunt files joined, without their prose. It is empty if they cannot all be known.
+	config string
+	// versions is all that a version manager may choose the tools by.
+	versions []string
+}
+
+func (r *Runner) folder(s source, dir string, isTerragrunt bool) *folder {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.folders[dir] == nil {
+		f := &folder{
+			runner: r, source: s, dir: dir, path: s.tree.OnDisk(dir), terragrunt: isTerragrunt,
+			rewriting: newTurn(), initialising: newTurn(), initialised: map[string]bool{},
+		}
+		f.defaultTool, r.folders[dir] = sync.OnceValue(f.chooseTool), f
+	}
+	return r.folders[dir]
+}
+
+// neighbour is the Terragrunt unit at a path on disk, which may start at this folder.
+func (f *folder) neighbour(name string) *folder {
+	if strings.HasPrefix(filepath.Base(name), "terragrunt.hcl") {
+		name = filepath.Dir(name)
+	}
+	dir, _ := f.tree.Resolve(f.dir, name)
+	return f.runner.folder(f.source, dir, true)
+}
+
+// label is the folder's path in its repository or, outside one, in the project.
+func (f *folder) label() string {
+	if filepath.Dir(f.tree.Root) != f.tree.Root {
+		return f.dir
+	}
+	relative, err := filepath.Rel(f.tree.OnDisk(f.tree.Dir), f.path)
+	if err != nil {
+		return f.dir
+	}
+	return filepath.ToSlash(relative)
+}
+
+func (f *folder) read(ctx context.Context) description {
+	f.describe.Do(func() {
+		d := &f.description
+		var known bool
+		if d.Unit, known = f.hcl.At(ctx, f.dir); !known {
+			return
+		}
+		for _, name := range f.hcl.VersionFiles(d.Unit) {
+			text, _ := fs.ReadFile(f.tree.FS, name)
+			d.versions = append(d.versions, path.Base(name), string(text))
+		}
+		found, err := f.hcl.Inputs(ctx, d.Unit, inputs.Variables{})
+		for _, name := range codeFiles(f.tree.FS, found.Reads) {
+			text, _ := fs.ReadFile(f.tree.FS, name)
+			d.versions = append(d.versions, constraint().FindAllString(string(text), -1)...)
+			if strings.Contains(path.Base(name), ".hcl") {
+				d.config += withoutProse(name, text) + "\n"
+			}
+		}
+		if err != nil || len(d.Unordered) > 0 {
+			d.config = ""
+		}
+	})
+	return f.description
+}
+
+// constraint matches the lines of code that tenv and tfenv choose a version by.
+var constraint = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:required_version|terraform_binary|_version_constraint)"?\s*[=:].*`)
+})
+
+// codeFiles lists the HCL files among reads.
+func codeFiles(fsys fs.FS, reads []unit.Read) []string {
+	var names []string
+	for _, read := range reads {
+		_ = fs.WalkDir(fsys, read.Path, func(name string, entry fs.DirEntry, _ error) error {
+			switch {
+			case entry == nil:
+			case entry.IsDir():
+				if !read.Below || (name != read.Path && strings.HasPrefix(entry.Name(), ".")) {
+					return fs.SkipDir
+				}
+			case entry.Name() == lockFile:
+			case slices.Contains([]string{".hcl", ".tf", ".tofu"}, path.Ext(strings.TrimSuffix(name, ".json"))):
+				if name == read.Path || read.Match == nil || read.Match(strings.TrimPrefix(name, read.Path+"/")) {
+					names = append(names, name)
+				}
+			}
+			return nil
+		})
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// needs returns the folders of a Terragrunt unit's own dependencies.
+func (f *folder) needs(ctx context.Context) []*folder {
+	if !f.terragrunt {
+		return nil
+	}
+	var needed []*folder
+	for _, dependency := range f.read(ctx).Dependencies {
+		needed = append(needed, f.runner.folder(f.source, dependency.Dir, true))
+	}
+	return needed
+}
+
+// upstream returns all that the folder needs, however indirectly, each after its own needs.
+func (f *folder) upstream(ctx context.Context) []*folder {
+	var ordered []*folder
+	seen := map[*folder]bool{f: true}
+	var visit func(*folder)
+	visit = func(from *folder) {
+		for _, needed := range from.needs(ctx) {
+			if !seen[needed] {
+				seen[needed] = true
+				visit(needed)
+				ordered = append(ordered, needed)
+			}
+		}
+	}
+	visit(f)
+	return ordered
+}
+
+// rewritten returns, in the order to lock them, the folders whose working copies
+// Terragrunt may rewrite when it starts here. It reads a dependency that has a
+// remote_state block without touching its files.
+func (f *folder) rewritten(ctx context.Context) []*folder {
+	if !f.terragrunt {
+		return nil
+	}
+	folders := slices.DeleteFunc(f.upstream(ctx), func(needed *folder) bool {
+		config := needed.read(ctx).config
+		return strings.Contains("\n"+config, "\nremote_state") && !strings.Contains(config, "disable_dependency_optimization")
+	})
+	return slices.SortedFunc(slices.Values(append(folders, f)), func(a, b *folder) int { return cmp.Compare(a.dir, b.dir) })
+}
+
+func (f *folder) expect(outputs []string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.planned = outputs
+}
+
+func (f *folder) changing() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.planned
+}
+
+func (f *folder) keepOutputs(outputs map[string]output) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.outputs = outputs
+}
+
+func (f *folder) knownOutputs() map[string]output {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.outputs
+}

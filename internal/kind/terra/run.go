@@ -1,0 +1,229 @@
+package terra
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/proc"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+// attempts is how often a step that writes nothing is tried, if its failures are transient.
+const attempts = 4
+
+// call is one run of a unit's tool.
+type call struct {
+	verb string
+	args []string
+	// program, if set, is run in place of the unit's tool.
+	program string
+	title   string
+	env     []string
+	// quiet keeps standard output, which may hold secrets, out of the log and the view.
+	quiet bool
+	// locksState is for a call that must not be killed, since it would leave the state locked.
+	locksState bool
+	// alone keeps every other call from running meanwhile.
+	alone bool
+}
+
+// transcript is what a call printed.
+type transcript struct {
+	mu     sync.Mutex
+	stdout bytes.Buffer
+	// scanned is how much of stdout has been searched for progress.
+	scanned int
+	// lines holds the rest of the output, without Terragrunt's prefixes.
+	lines []string
+	// busy says that the tool began to work on resources.
+	busy bool
+
+	task   *report.Task
+	onBusy func()
+}
+
+var progress = regexp.MustCompile(`^\S.*: (?:Refreshing state|Reading|Creating|Modifying|Destroying|Importing|Still \w+)\.\.\.`)
+
+func (t *transcript) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.stdout.Write(data)
+	if end := bytes.LastIndexByte(data, '\n'); end >= 0 {
+		end += t.stdout.Len() - len(data) + 1
+		for line := range bytes.Lines(t.stdout.Bytes()[t.scanned:end]) {
+			if line[0] != '{' {
+				t.notice(string(line))
+			}
+		}
+		t.scanned = end
+	}
+	return len(data), nil
+}
+
+func (t *transcript) line(text string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	text = undecorated(text)
+	t.lines = append(t.lines, text)
+	t.notice(text)
+}
+
+func (t *transcript) notice(line string) {
+	if step := progress.FindString(line); step != "" {
+		t.busy = true
+		t.task.Status(step)
+		t.onBusy()
+	}
+}
+
+func (t *transcript) has(phrase string) bool {
+	return slices.ContainsFunc(t.lines, func(line string) bool { return strings.Contains(line, phrase) })
+}
+
+// objects yields each JSON object that starts a line of standard output, which
+// also carries whatever hooks and Terragrunt's own init print.
+func (t *transcript) objects() []json.RawMessage {
+	var found []json.RawMessage
+	for rest := t.stdout.Bytes(); len(rest) > 0; {
+		var object json.RawMessage
+		if rest[0] == '{' && json.NewDecoder(bytes.NewReader(rest)).Decode(&object) == nil {
+			found, rest = append(found, object), rest[len(object):]
+			continue
+		}
+		_, rest, _ = bytes.Cut(rest, []byte("\n"))
+	}
+	return found
+}
+
+// object returns the first of objects that has the key, or nil.
+func (t *transcript) object(key string) json.RawMessage {
+	for _, object := range t.objects() {
+		var fields map[string]json.RawMessage
+		if json.Unmarshal(object, &fields) == nil && fields[key] != nil {
+			return object
+		}
+	}
+	return nil
+}
+
+// run makes a call once, and explains its failure.
+func (u *Unit) run(ctx context.Context, c call) (*transcript, error) {
+	out := &transcript{}
+	log, err := u.logFile()
+	if err != nil {
+		return out, err
+	}
+	started, ended, err := u.admit(ctx, c)
+	if err != nil {
+		return out, err
+	}
+	defer ended()
+	env, err := u.environment(ctx) // after any wait, so that credentials are fresh
+	if err != nil {
+		return out, err
+	}
+	program := u.tool()
+	if c.program != "" {
+		program = c.program
+	}
+	out.task, out.onBusy = report.Start(ctx, "%s", c.title), started
+	defer out.task.End()
+	command := proc.Command{
+		Args: append([]string{program}, c.args...), Dir: u.folder.path, Env: append(env, c.env...),
+		Log: log, Line: out.line, Patient: c.locksState,
+	}
+	if c.quiet {
+		command.Stdout = out
+	}
+	err = proc.Run(ctx, command)
+	exit := exitOf(err, program)
+	if exit == nil {
+		return out, err
+	} else if ctx.Err() != nil {
+		return out, diag.From(err).With("full log: " + log)
+	}
+	if len(out.lines) == 0 {
+		out.lines = exit.Tail
+	}
+	failed := failure{verb: c.verb, tool: program, dir: u.folder.path, path: os.Getenv("PATH"), status: exit.Status, lines: out.lines, command: u.shellLine}
+	return out, failed.explain().With("full log: " + log).Because(exit)
+}
+
+// retry is run for a call that changes nothing, and so may be repeated.
+func (u *Unit) retry(ctx context.Context, c call) (out *transcript, err error) {
+	options := wait.Options{What: c.title, Attempts: attempts, First: u.runner.firstPause, Max: 8 * u.runner.firstPause, Quiet: true}
+	tried := 0
+	// The call keeps the run's own context: the wait's limit is not meant for a long plan.
+	waited := wait.For(ctx, options, func(context.Context) error {
+		tried++
+		if out, err = u.run(ctx, c); !errors.Is(err, errTransient) || tried == attempts {
+			return nil
+		}
+		report.Warn(ctx, "%s; trying again", diag.From(err).Summary)
+		return wait.Transient(err)
+	})
+	if tried == 0 || (waited != nil && ctx.Err() != nil) {
+		return &transcript{}, ctx.Err()
+	}
+	return out, err
+}
+
+// admit waits until a call is safe to start. Call started once the tool is past
+// Terragrunt's preparations, and ended when it has exited.
+func (u *Unit) admit(ctx context.Context, c call) (started, ended func(), err error) {
+	var held []*folder
+	started = sync.OnceFunc(func() {
+		for _, f := range held {
+			f.rewriting.release()
+		}
+	})
+	for _, f := range u.folder.rewritten(ctx) {
+		if err := f.rewriting.take(ctx, "another run in "+f.dir); err != nil {
+			started()
+			return nil, nil, err
+		}
+		held = append(held, f)
+	}
+	slots, count := u.runner.slots(), int64(1)
+	what := "memory to be free, or providers to be installed"
+	if c.alone {
+		count, what = slots.all, "other units to stop using the provider cache"
+	}
+	defer report.Start(ctx, "waiting for %s", what).End()
+	if err := slots.Acquire(ctx, count); err != nil {
+		started()
+		return nil, nil, err
+	}
+	return started, func() {
+		started()
+		slots.Release(count)
+	}, nil
+}
+
+// shellLine is a command for the user to run in the unit.
+func (u *Unit) shellLine(args ...string) string {
+	if u.folder.terragrunt && u.toolchain.modern {
+		args = append([]string{"run", "--"}, args...)
+	}
+	words := append([]string{u.tool()}, args...)
+	if own := u.stateVariables(); len(own) > 0 {
+		words = slices.Concat([]string{"env"}, own, words)
+	}
+	return proc.Command{Args: words, Dir: u.folder.path}.String()
+}
+
+// unreadable is the failure of a call that succeeded, but did not print what it should.
+func (u *Unit) unreadable(c call) error {
+	log, _ := u.logFile()
+	return diag.New("program-failed", "%s %s printed no JSON that firstgo can read", u.tool(), c.verb).With("full log: "+log).
+		Then("see what it prints, and whether a hook or a wrapper gets in the way: %s", u.shellLine(c.args...))
+}

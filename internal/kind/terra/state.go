@@ -1,0 +1,82 @@
+package terra
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// output is one entry of "output -json".
+type output struct {
+	Sensitive bool            `json:"sensitive"`
+	Type      json.RawMessage `json:"type"`
+	Value     any             `json:"value"`
+}
+
+// Outputs implements unit.Unit. Lists and maps are JSON, and sensitive values are masked from here on.
+func (u *Unit) Outputs(ctx context.Context) (unit.Outputs, error) {
+	live, err := u.readOutputs(ctx)
+	outputs := unit.Outputs{}
+	for name, output := range live {
+		text := asText(output.Value)
+		// What cannot be masked is withheld, or it would reach the summary and the receipt.
+		if !output.Sensitive || report.Secrets(ctx).Mask(text) != text {
+			outputs[name] = text
+		}
+	}
+	return outputs, err
+}
+
+func (u *Unit) readOutputs(ctx context.Context) (map[string]output, error) {
+	if err := u.prepare(ctx); err != nil {
+		return nil, err
+	}
+	c := call{verb: "output", args: []string{"output", "-json"}, title: "reading the outputs of " + u.folder.dir, quiet: true}
+	out, err := u.retry(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	var found map[string]output
+	for _, object := range out.objects() {
+		var outputs map[string]output
+		decoder := json.NewDecoder(strings.NewReader(string(object)))
+		decoder.UseNumber()
+		untyped := func(o output) bool { return o.Type == nil }
+		// A hook may print JSON too.
+		if decoder.Decode(&outputs) == nil && !slices.ContainsFunc(slices.Collect(maps.Values(outputs)), untyped) && len(outputs) >= len(found) {
+			found = outputs
+		}
+	}
+	if found == nil {
+		return nil, u.unreadable(c)
+	}
+	for _, output := range found {
+		if output.Sensitive {
+			newSecrets(ctx).addWhole(output.Value)
+		}
+	}
+	return found, nil
+}
+
+// stateVersion names the state as it is now: its lineage and serial number, which every write raises.
+func (u *Unit) stateVersion(ctx context.Context) (string, error) {
+	out, err := u.retry(ctx, call{verb: "state pull", args: []string{"state", "pull"}, title: "reading the state", quiet: true})
+	if err != nil {
+		return "", err
+	}
+	var state struct {
+		Lineage string `json:"lineage"`
+		Serial  int64  `json:"serial"`
+	}
+	// Some backends make up a new lineage at each read of a state that was never written.
+	if object := out.object("lineage"); object != nil && json.Unmarshal(object, &state) == nil && state.Serial > 0 {
+		return fmt.Sprintf("state %.8s/%d", state.Lineage, state.Serial), nil
+	}
+	return "no state", nil
+}

@@ -1,0 +1,91 @@
+// Package terra deploys Terragrunt units and Terraform or OpenTofu root modules
+// by driving the real tools, one unit a process. Package inputs, below it, finds
+// the units and the files that they read.
+package terra
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/kind/terra/inputs"
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+// The programs that are driven.
+const (
+	terragrunt = "terragrunt"
+	terraform  = "terraform"
+	tofu       = "tofu"
+)
+
+// Options is what a run gives to all of its units.
+type Options struct {
+	// AWS is used only if Place asks for a profile, a role or an account.
+	AWS   *cloud.Session
+	Place Place
+	// StateDir takes the logs, and CacheDir the providers.
+	StateDir, CacheDir string
+	// Sandbox skips every unit, since providers would leave the simulation.
+	Sandbox bool
+	// NoVerify leaves out the plan that follows an apply.
+	NoVerify bool
+}
+
+// Place is where in AWS the user asked to deploy. Any part may be empty.
+type Place struct{ Region, Profile, Role, Account string }
+
+// Runner holds what the units of one run share: toolchains, the provider cache
+// and the machine's memory.
+type Runner struct {
+	Options
+	parser inputs.Parser
+	// firstPause is the pause before a first retry. Later ones grow.
+	firstPause time.Duration
+	logDir     func() (string, error)
+	// slots bounds the tools that run at once.
+	slots func() slots
+
+	// warming guards toolchains, and lets only one be installed at a time.
+	warming    turn
+	toolchains map[string]warmed
+
+	mu      sync.Mutex
+	folders map[string]*folder
+}
+
+type slots struct {
+	*semaphore.Weighted
+	all int64
+}
+
+// NewRunner returns a Runner. It does no I/O.
+func NewRunner(o Options) *Runner {
+	r := &Runner{Options: o, firstPause: time.Second, warming: newTurn(), toolchains: map[string]warmed{}, folders: map[string]*folder{}}
+	r.logDir = sync.OnceValues(r.makeLogDir)
+	r.slots = sync.OnceValue(func() slots {
+		count := slotsFor(memoryLimit(hostFiles()))
+		return slots{semaphore.NewWeighted(count), count}
+	})
+	return r
+}
+
+// turn is a mutex whose wait shows, and ends with the context.
+type turn chan struct{}
+
+func newTurn() turn { return make(turn, 1) }
+
+func (t turn) take(ctx context.Context, what string) error {
+	defer report.Start(ctx, "waiting for %s", what).End()
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t turn) release() { <-t }

@@ -1,0 +1,136 @@
+package terra
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/proc"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// toolchain is what the programs in a unit's folder turned out to be.
+type toolchain struct {
+	// modern is true of a Terragrunt that has the run and render commands.
+	modern bool
+	// product is "OpenTofu" or "Terraform", and release its major and minor numbers.
+	product string
+	release [2]int
+}
+
+type warmed struct {
+	toolchain
+	err error
+}
+
+func (t toolchain) atLeast(product string, major, minor int) bool {
+	return t.product == product && slices.Compare(t.release[:], []int{major, minor}) >= 0
+}
+
+// locksCache is true of a tool that itself keeps installs into the provider cache apart.
+func (t toolchain) locksCache() bool { return t.atLeast("OpenTofu", 1, 10) }
+
+// wantsVariablesAgain is true of a tool that takes variables beside a saved plan. It
+// needs the ephemeral ones, and OpenTofu refuses a plan whose values a tfvars file contradicts.
+func (t toolchain) wantsVariablesAgain() bool {
+	return t.atLeast("OpenTofu", 1, 11) || t.atLeast("Terraform", 1, 10)
+}
+
+// tool is the program to run for the unit.
+func (u *Unit) tool() string {
+	if u.folder.terragrunt {
+		return terragrunt
+	} else if u.settings.Tool != "" {
+		return u.settings.Tool
+	}
+	return u.folder.defaultTool()
+}
+
+// chooseTool follows the folder's own evidence, since the other tool would rewrite its lock file and state.
+func (f *folder) chooseTool() string {
+	lock, _ := os.ReadFile(filepath.Join(f.path, lockFile))
+	own, _ := fs.Glob(os.DirFS(f.path), "*.tofu")
+	switch {
+	case len(own) > 0 || strings.Contains(string(lock), `"registry.opentofu.org/`):
+		return tofu
+	case strings.Contains(string(lock), `"registry.terraform.io/`):
+		return terraform
+	}
+	order := []string{tofu, terraform}
+	if f.pins(".terraform-version") && !f.pins(".opentofu-version") {
+		slices.Reverse(order)
+	}
+	if found, ok := proc.Find(order...); ok {
+		return found
+	}
+	return order[0]
+}
+
+// pins reports whether a version file of this name lies at or above the folder.
+func (f *folder) pins(name string) bool {
+	for dir := f.dir; ; dir = path.Dir(dir) {
+		if _, err := fs.Stat(f.tree.FS, path.Join(dir, name)); err == nil || dir == path.Dir(dir) {
+			return err == nil
+		}
+	}
+}
+
+// warm runs the unit's toolchain once, with no other being installed, so that a
+// version manager's shim never meets a file that another is still writing.
+func (u *Unit) warm(ctx context.Context) error {
+	if err := u.generate(ctx); err != nil {
+		return err
+	}
+	r, key := u.runner, digest(u.tool(), u.settings.Tool, u.settings.Env, u.folder.read(ctx).versions)
+	if err := r.warming.take(ctx, "another unit's tools to be installed"); err != nil {
+		return err
+	}
+	defer r.warming.release()
+	known, seen := r.toolchains[key]
+	if !seen {
+		known.err = u.identify(ctx)
+		known.toolchain = u.toolchain
+		if errors.Is(known.err, unit.ErrDeferred) {
+			return nil // an old Terragrunt wants its dependencies' outputs even for this
+		}
+		// Any other failure may be this unit's alone.
+		if known.err == nil || errors.Is(known.err, errToolchain) {
+			r.toolchains[key] = known
+		}
+	}
+	u.toolchain = known.toolchain
+	return known.err
+}
+
+func (u *Unit) identify(ctx context.Context) error {
+	version := call{verb: "version", args: []string{"version"}, title: fmt.Sprintf("starting %s for the first time", u.tool())}
+	if u.folder.terragrunt {
+		// Some builds give their version as "latest", so the list of commands decides.
+		help, err := u.retry(ctx, call{verb: "--help", args: []string{"--help"}, title: version.title, quiet: true})
+		if err != nil {
+			return err
+		}
+		u.toolchain.modern = regexp.MustCompile(`(?m)^\s+render\s`).Match(help.stdout.Bytes())
+		binary := regexp.MustCompile(`terraform_binary\s*=\s*"([^"$]+)"`).FindStringSubmatch(strings.Join(u.folder.read(ctx).versions, "\n"))
+		if u.toolchain.modern {
+			version.args = []string{"run", "--", "version"}
+		} else if binary != nil && u.settings.Tool == "" {
+			version.program = binary[1] // an old Terragrunt answers "version" without reading the unit
+		}
+	}
+	out, err := u.retry(ctx, version)
+	if match := regexp.MustCompile(`(OpenTofu|Terraform) v(\d+)\.(\d+)`).FindStringSubmatch(strings.Join(out.lines, "\n")); match != nil {
+		u.toolchain.product = match[1]
+		u.toolchain.release[0], _ = strconv.Atoi(match[2])
+		u.toolchain.release[1], _ = strconv.Atoi(match[3])
+	}
+	return err
+}

@@ -1,0 +1,62 @@
+package terra
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// Unit is one Terragrunt unit or root module, with one state.
+type Unit struct {
+	runner *Runner
+	folder *folder
+	// name is the unit's, for its log.
+	name string
+	// settings has its files' paths relative to the folder.
+	settings  Settings
+	toolchain toolchain
+
+	// What this value has itself just done spares it a plan. Without it, each step checks in full.
+	planned string // the digest of its last plan file
+	settled bool   // that plan was empty
+	applied bool
+}
+
+// Target implements unit.Unit. Only the tool knows where the state lies, so the
+// folder and whatever chooses among its states stand for it.
+func (u *Unit) Target(ctx context.Context) (unit.Target, error) {
+	account, err := u.runner.guard(ctx)
+	resource := "terraform/" + u.folder.label()
+	if workspace := cmp.Or(u.settings.Workspace, u.getenv("TF_WORKSPACE")); workspace != "" {
+		resource += ":" + workspace
+	}
+	if backend := u.settings.backendArguments(); len(backend) > 0 {
+		resource += "#" + digest(backend)[:8]
+	}
+	if env := u.folder.tree.Env; env != "" {
+		resource += "@" + env
+	}
+	return unit.Target{Account: account, Region: u.runner.Place.Region, Resource: resource}, err
+}
+
+// Build implements unit.Unit. It installs the tools before anything runs in
+// parallel. A failure to is left for Plan, where it stops only this unit's dependents.
+func (u *Unit) Build(ctx context.Context) (unit.Artifacts, error) {
+	if _, err := u.runner.guard(ctx); err != nil {
+		return nil, err
+	}
+	for _, f := range u.folder.upstream(ctx) {
+		_ = u.dependency(f).warm(ctx)
+	}
+	// An init that must run alone is cheapest now, when it has no plan or apply to wait for.
+	unwired := strings.Contains(compact(u.settings), "${")
+	if u.warm(ctx) == nil && !u.toolchain.locksCache() && !unwired {
+		if err := u.prepare(ctx); err != nil {
+			report.Debug(ctx, "init is left for later: %v", err)
+		}
+	}
+	return nil, ctx.Err()
+}
