@@ -43,6 +43,8 @@ type shared struct {
 
 	registries memo[string, *registry]
 	exports    memo[string, *archive]
+	// written holds each Reference that this run has made, and so knows to exist.
+	written sync.Map
 
 	closersMu sync.Mutex
 	closers   []func()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"time"
 
@@ -61,7 +62,13 @@ type ecrRepository struct {
 // awsFault shows an SDK error without its layers.
 type awsFault struct{ error }
 
-func (f awsFault) Error() string { return cloud.Message(f.error) }
+func (f awsFault) Error() string {
+	if failed, ok := errors.AsType[*url.Error](f.error); ok && !cloud.Stalled(f.error) {
+		return "the connection broke: " + failed.Err.Error()
+	}
+	return cloud.Message(f.error)
+}
+
 func (f awsFault) Unwrap() error { return f.error }
 
 func (r *ecrRepository) explain(err error) error {

@@ -21,7 +21,9 @@ func (c *Client) FindRepository(ctx context.Context, name string) (Reference, er
 	if err != nil {
 		return Reference{}, err
 	}
-	return catalog.find(ctx, name)
+	var found Reference
+	err = wait.For(ctx, wait.Options{What: "the repository " + name, Lag: briefDoubt, Quiet: true}, catalog.await(name, &found))
+	return found, err
 }
 
 // EnsureRepository is FindRepository, but creates a repository that is absent, with ECR's defaults.
@@ -41,13 +43,14 @@ func (c *Client) CreateIfAbsent(ctx context.Context, r Reference) error {
 	}
 	api, err := c.ecrIn(ctx, registry)
 	if err == nil {
-		_, err = catalog{api, &registry.Account, registry.Region}.ensure(ctx, r.Path)
+		_, err = catalog{c.shared, api, &registry.Account, registry.Region}.ensure(ctx, r.Path)
 	}
 	return err
 }
 
 // catalog is the repositories of one account in one region.
 type catalog struct {
+	*shared
 	api ecrAPI
 	// account is nil for the caller's own.
 	account *string
@@ -59,7 +62,7 @@ func (c *Client) ownCatalog(ctx context.Context) (catalog, error) {
 	if err != nil {
 		return catalog{}, err
 	}
-	return catalog{api: ecr.NewFromConfig(cfg), region: cfg.Region}, nil
+	return catalog{shared: c.shared, api: ecr.NewFromConfig(cfg), region: cfg.Region}, nil
 }
 
 func (c catalog) find(ctx context.Context, name string) (Reference, error) {
@@ -80,6 +83,16 @@ func (c catalog) find(ctx context.Context, name string) (Reference, error) {
 	return ParseReference(aws.ToString(out.Repositories[0].RepositoryUri))
 }
 
+// await is find as an attempt of wait.For.
+func (c catalog) await(name string, found *Reference) func(context.Context) error {
+	return func(ctx context.Context) (err error) {
+		if *found, err = c.find(ctx, name); errors.Is(err, ErrNoRepository) {
+			return wait.Lagging(err)
+		}
+		return err
+	}
+}
+
 func (c catalog) ensure(ctx context.Context, name string) (Reference, error) {
 	found, err := c.find(ctx, name)
 	if !errors.Is(err, ErrNoRepository) {
@@ -89,13 +102,9 @@ func (c catalog) ensure(ctx context.Context, name string) (Reference, error) {
 	if _, raced := errors.AsType[*types.RepositoryAlreadyExistsException](err); err != nil && !raced {
 		return found, cloud.Explain(err)
 	}
-	err = wait.For(ctx, wait.Options{What: "the new repository " + name, Lag: lagLimit}, func(ctx context.Context) (err error) {
-		if found, err = c.find(ctx, name); errors.Is(err, ErrNoRepository) {
-			return wait.Lagging(err)
-		}
-		return err
-	})
+	err = wait.For(ctx, wait.Options{What: "the new repository " + name, Lag: lagLimit}, c.await(name, &found))
 	if err == nil {
+		c.written.Store(found, true)
 		report.Info(ctx, "created the repository %s", found)
 	}
 	return found, err

@@ -146,7 +146,7 @@ func (c *Client) Tag(ctx context.Context, r Reference, tag string) error {
 // digestAt returns the digest of what a tag or digest names, or "" if nothing.
 func (c *Client) digestAt(ctx context.Context, repo repository, r Reference, version string) (digest string, err error) {
 	_, inECR := r.ECR()
-	err = c.call(ctx, r.Host, "looking in "+r.Repository(), func(ctx context.Context) error {
+	err = c.call(ctx, r, "looking in "+r.Repository(), func(ctx context.Context) error {
 		m, err := repo.manifest(ctx, version)
 		switch {
 		case errors.Is(err, ErrNoRepository) && inECR: // other registries make a repository on its first push
@@ -168,7 +168,7 @@ func (c *Client) sendBlobs(ctx context.Context, repo repository, name string, to
 		digests = append(digests, b.Digest)
 	}
 	var there map[string]bool
-	if err := c.call(ctx, to.Host, "looking for layers in "+to.Repository(), func(ctx context.Context) (err error) {
+	if err := c.call(ctx, to, "looking for layers in "+to.Repository(), func(ctx context.Context) (err error) {
 		there, err = repo.has(ctx, digests...)
 		return err
 	}); err != nil {
@@ -194,7 +194,7 @@ func (c *Client) sendBlobs(ctx context.Context, repo repository, name string, to
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			sent, err := c.sendBlob(ctx, repo, to.Host, b)
+			sent, err := c.sendBlob(ctx, repo, to, b)
 			if sent {
 				mu.Lock()
 				defer mu.Unlock()
@@ -208,13 +208,20 @@ func (c *Client) sendBlobs(ctx context.Context, repo repository, name string, to
 }
 
 // putManifest writes m, and returns once the registry serves it back.
-func (c *Client) putManifest(ctx context.Context, repo repository, r Reference, m manifest, tag string) error {
+func (c *Client) putManifest(ctx context.Context, repo repository, r Reference, m manifest, tag string) (err error) {
 	target := r.WithDigest(m.digest)
 	if tag != "" {
 		target = r.WithTag(tag)
 	}
 	written, tried := false, tag == ""
-	return c.call(ctx, r.Host, "writing the manifest of "+target.String(), func(ctx context.Context) error {
+	defer func() {
+		if err == nil {
+			c.written.Store(target, true)
+			c.written.Store(r.WithDigest(m.digest), true)
+			c.written.Store(r.WithTag(""), true)
+		}
+	}()
+	return c.call(ctx, r, "writing the manifest of "+target.String(), func(ctx context.Context) error {
 		// After a lost reply the write may have happened, and an immutable tag would refuse a second.
 		if tried && !written {
 			there, err := repo.manifest(ctx, target.version())
@@ -249,7 +256,7 @@ func (c *Client) putManifest(ctx context.Context, repo repository, r Reference, 
 
 // sameOrTaken settles a refusal to move an immutable tag, which is no failure if the tag already holds m.
 func (c *Client) sameOrTaken(ctx context.Context, repo repository, target Reference, m manifest, refusal error) error {
-	return c.call(ctx, target.Host, "reading "+target.String(), func(ctx context.Context) error {
+	return c.call(ctx, target, "reading "+target.String(), func(ctx context.Context) error {
 		there, err := repo.manifest(ctx, target.version())
 		switch {
 		case errors.Is(err, ErrNotFound):

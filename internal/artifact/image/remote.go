@@ -113,7 +113,7 @@ func (c *Client) openRemote(ctx context.Context, r Reference) (*Image, error) {
 }
 
 func (c *Client) fetchManifest(ctx context.Context, repo repository, r Reference) (m manifest, err error) {
-	err = c.call(ctx, r.Host, "reading "+r.String(), func(ctx context.Context) error {
+	err = c.call(ctx, r, "reading "+r.String(), func(ctx context.Context) error {
 		m, err = repo.manifest(ctx, r.version())
 		return err
 	})
@@ -159,7 +159,7 @@ func (r remote) download(ctx context.Context, d descriptor, to io.Writer) error 
 	defer task.End()
 	task.Total(d.Size)
 	sum, offset := sha256.New(), int64(0)
-	err := r.client.retry(ctx, r.name.Host, label, func(ctx context.Context) (bool, error) {
+	err := r.client.retry(ctx, r.name, label, func(ctx context.Context) (bool, error) {
 		body, start, err := r.repo.download(ctx, d.Digest, offset)
 		if err != nil {
 			return false, err

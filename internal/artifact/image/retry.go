@@ -1,6 +1,7 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -16,6 +17,8 @@ const (
 	unbounded = 365 * 24 * time.Hour
 	// lagLimit is how long a registry may take to show what it has just accepted.
 	lagLimit = 2 * time.Minute
+	// briefDoubt is for what a stack or another command may have made a moment ago.
+	briefDoubt = 5 * time.Second
 	// maxRetryAfter is the longest pause that a registry may ask for.
 	maxRetryAfter = 10 * time.Minute
 )
@@ -34,12 +37,32 @@ func (f *fault) Unwrap() error { return f.error }
 // patience is how long faults are put up with when nothing gets further.
 func (s *shared) patience() time.Duration { return max(5*s.stall, 15*time.Second) }
 
+// doubt is how long "not found" is taken for a read that lags.
+func (s *shared) doubt(r Reference, err error) time.Duration {
+	if errors.Is(err, ErrNoRepository) {
+		r = r.WithTag("")
+	}
+	if _, written := s.written.Load(r); written {
+		return lagLimit
+	}
+	if _, inECR := r.ECR(); inECR {
+		return briefDoubt
+	}
+	return 0
+}
+
 // retry repeats attempt after each fault, for as long as it gets further now and
 // then. doing completes "gave up …". An attempt may also return wait.Lagging.
-func (s *shared) retry(ctx context.Context, host, doing string, attempt func(context.Context) (further bool, err error)) error {
-	options := wait.Options{What: host, Timeout: unbounded, Patience: s.patience(), Lag: lagLimit, Max: 5 * time.Second, Quiet: true}
+func (s *shared) retry(ctx context.Context, r Reference, doing string, attempt func(context.Context) (further bool, err error)) error {
+	options := wait.Options{What: r.Host, Timeout: unbounded, Patience: s.patience(), Lag: lagLimit, Max: 5 * time.Second, Quiet: true}
+	var missingSince time.Time
 	err := wait.For(ctx, options, func(ctx context.Context) error {
 		further, err := attempt(ctx)
+		if errors.Is(err, ErrNotFound) {
+			if missingSince = cmp.Or(missingSince, time.Now()); time.Since(missingSince) < s.doubt(r, err) {
+				return wait.NotYet("%w", err)
+			}
+		}
 		passing, ok := errors.AsType[*fault](err)
 		switch {
 		case err != nil && ctx.Err() != nil:
@@ -55,19 +78,19 @@ func (s *shared) retry(ctx context.Context, host, doing string, attempt func(con
 	if !gaveUp {
 		return err
 	}
-	failure := diag.New("registry-unreachable", "gave up %s: %s gives no usable answer", doing, host)
+	failure := diag.New("registry-unreachable", "gave up %s: %s gives no usable answer", doing, r.Host)
 	if cloud.Stalled(err) {
-		failure = diag.New("registry-stalled", "gave up %s: %s keeps stalling", doing, host)
+		failure = diag.New("registry-stalled", "gave up %s: %s keeps stalling", doing, r.Host)
 	}
 	return failure.With("last fault: " + last.Error()).Because(ErrUnreachable).
 		Then("check the network, any proxy and the registry, then run the same command again; finished layers are kept")
 }
 
 // call is retry for one small request.
-func (s *shared) call(ctx context.Context, host, doing string, attempt func(context.Context) error) error {
+func (s *shared) call(ctx context.Context, r Reference, doing string, attempt func(context.Context) error) error {
 	task := report.Start(ctx, "%s", doing)
 	defer task.End()
-	return s.retry(ctx, host, doing, func(ctx context.Context) (bool, error) {
+	return s.retry(ctx, r, doing, func(ctx context.Context) (bool, error) {
 		err := attempt(ctx)
 		if passing, ok := errors.AsType[*fault](err); ok {
 			task.Status(passing.Error())

@@ -38,7 +38,7 @@ type transfer struct {
 }
 
 // sendBlob reports whether it had to send the bytes.
-func (c *Client) sendBlob(ctx context.Context, to repository, host string, b blob) (sent bool, err error) {
+func (c *Client) sendBlob(ctx context.Context, to repository, name Reference, b blob) (sent bool, err error) {
 	t := &transfer{blob: b, to: to, upload: to.upload(b), label: "layer " + short(b.Digest)}
 	if b.MediaType.IsConfig() {
 		t.label = "configuration " + short(b.Digest)
@@ -46,7 +46,7 @@ func (c *Client) sendBlob(ctx context.Context, to repository, host string, b blo
 	t.task = report.Start(ctx, "%s", t.label)
 	defer t.task.End()
 	t.task.Total(b.Size)
-	err = c.retry(ctx, host, "sending "+t.label, func(ctx context.Context) (bool, error) {
+	err = c.retry(ctx, name, "sending "+t.label, func(ctx context.Context) (bool, error) {
 		before := t.furthest
 		err := t.attempt(ctx)
 		if _, passing := errors.AsType[*fault](err); passing && ctx.Err() == nil {

@@ -1,0 +1,230 @@
+package ecrsim
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
+)
+
+const mostManifest = 4 << 20
+
+var tagPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\w[\w.-]{0,299}$`) })
+
+type pointer struct {
+	Digest   string
+	Size     int64
+	URLs     []string
+	Platform struct{ OS, Architecture string }
+}
+
+type manifest struct {
+	SchemaVersion     int
+	MediaType         string
+	Config            pointer
+	Layers, Manifests []pointer
+}
+
+func (s stored) parse() (m manifest, err error) {
+	err = json.Unmarshal([]byte(s.Manifest), &m)
+	return m, err
+}
+
+func digestOf(content []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(content)) }
+
+// tagAt is the digest that a tag had at a moment, or "".
+func (repo *repository) tagAt(tag string, moment time.Time) string {
+	for _, entry := range slices.Backward(repo.Tags[tag]) {
+		if !entry.Since.After(moment) {
+			return entry.Digest
+		}
+	}
+	return ""
+}
+
+func (repo *repository) tagsOf(digest string, moment time.Time) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(repo.Tags)), func(tag string) bool { return repo.tagAt(tag, moment) != digest })
+}
+
+func (repo *repository) setTag(tag, digest string, now time.Time) {
+	repo.Tags[tag] = append(repo.Tags[tag], tagging{digest, now})
+}
+
+type imageID struct{ ImageDigest, ImageTag string }
+
+// resolve returns the digest that id had at a moment, or the code of its failure.
+func (repo *repository) resolve(id imageID, moment time.Time) (digest, failure string) {
+	digest = id.ImageDigest
+	if id.ImageTag != "" {
+		digest = repo.tagAt(id.ImageTag, moment)
+	}
+	switch found, ok := repo.Images[digest]; {
+	case id == imageID{}:
+		return "", "MissingDigestAndTag"
+	case !ok || found.Pushed.After(moment):
+		return "", "ImageNotFound"
+	case id.ImageDigest != "" && id.ImageDigest != digest:
+		return "", "ImageTagDoesNotMatchDigest"
+	}
+	return digest, ""
+}
+
+type imageView struct {
+	target
+	ImageID                               imageID `json:"imageId"`
+	ImageManifest, ImageManifestMediaType string
+}
+
+type failureView struct {
+	ImageID                    imageID `json:"imageId"`
+	FailureCode, FailureReason string
+}
+
+func putImage(r *sim.Request, in *struct {
+	target
+	imageID
+	ImageManifest, ImageManifestMediaType string
+}) (out struct{ Image imageView }, err error) {
+	repo, s, err := in.find(r)
+	if err != nil {
+		return out, err
+	}
+	image, digest := stored{Manifest: in.ImageManifest, Pushed: s.Now}, digestOf([]byte(in.ImageManifest))
+	m, err := image.parse()
+	image.MediaType = cmp.Or(m.MediaType, in.ImageManifestMediaType)
+	switch {
+	case err != nil || m.SchemaVersion != 2 || len(in.ImageManifest) > mostManifest || image.MediaType == "" || image.MediaType != cmp.Or(in.ImageManifestMediaType, m.MediaType):
+		return out, invalid("Invalid parameter at 'ImageManifest' failed to satisfy constraint: 'Invalid JSON syntax'")
+	case in.ImageTag != "" && !tagPattern().MatchString(in.ImageTag):
+		return out, invalid("Invalid parameter at 'imageTag' failed to satisfy constraint: 'must satisfy regular expression %s'", tagPattern())
+	case in.ImageDigest != "" && in.ImageDigest != digest:
+		return out, sim.Errorf("ImageDigestDoesNotMatchException", "The specified image digest does not match the digest that Amazon ECR calculated for the image")
+	}
+	if err := repo.checkParts(m); err != nil {
+		return out, err
+	}
+	_, exists := repo.Images[digest]
+	switch held := repo.tagAt(in.ImageTag, s.Now); {
+	case exists && (in.ImageTag == "" || held == digest):
+		return out, sim.Errorf("ImageAlreadyExistsException", "Image with digest '%s' and tag '%s' already exists in the repository with name '%s'", digest, in.ImageTag, repo.Name)
+	case held != "" && !repo.mayMove(in.ImageTag):
+		return out, sim.Errorf("ImageTagAlreadyExistsException", "The image tag '%s' already exists in the '%s' repository and cannot be overwritten because the tag is immutable.", in.ImageTag, repo.Name)
+	}
+	if !exists {
+		repo.Images[digest] = image
+	}
+	if in.ImageTag != "" {
+		repo.setTag(in.ImageTag, digest, s.Now)
+	}
+	out.Image = imageView{target{s.Account, repo.Name}, imageID{digest, in.ImageTag}, image.Manifest, image.MediaType}
+	return out, nil
+}
+
+func (repo *repository) checkParts(m manifest) error {
+	for _, member := range m.Manifests {
+		if _, ok := repo.Images[member.Digest]; !ok {
+			return sim.Errorf("ReferencedImagesNotFoundException", "Images with digests '[%s]' required for pushing image into repository with name '%s' do not exist", member.Digest, repo.Name)
+		}
+	}
+	if m.Manifests != nil {
+		return nil
+	}
+	for _, blob := range append(m.Layers, m.Config) {
+		if _, ok := repo.Layers[blob.Digest]; !ok && len(blob.URLs) == 0 {
+			return sim.Errorf("LayersNotFoundException", "Layers with digests '[%s]' required for pushing image into repository with name '%s' do not exist", blob.Digest, repo.Name)
+		}
+	}
+	return nil
+}
+
+type imageQuery struct {
+	target
+	ImageIDs []imageID
+}
+
+func batchGetImage(r *sim.Request, in *struct {
+	imageQuery
+	AcceptedMediaTypes []string
+}) (out struct {
+	Images   []imageView
+	Failures []failureView
+}, err error) {
+	repo, s, err := in.find(r)
+	if err != nil {
+		return out, err
+	}
+	for _, id := range in.ImageIDs {
+		digest, failure := repo.resolve(id, r.AsOf)
+		if failure != "" {
+			out.Failures = append(out.Failures, failureView{id, failure, "Requested image not found"})
+			continue
+		}
+		found := repo.Images[digest]
+		out.Images = append(out.Images, imageView{target{s.Account, repo.Name}, imageID{digest, id.ImageTag}, found.Manifest, found.MediaType})
+	}
+	return out, nil
+}
+
+type imageDetail struct {
+	target
+	ImageDigest, ImageManifestMediaType string
+	ImageTags                           []string
+	ImagePushedAt                       time.Time
+}
+
+func describeImages(r *sim.Request, in *imageQuery) (out struct{ ImageDetails []imageDetail }, err error) {
+	repo, s, err := in.find(r)
+	if err != nil {
+		return out, err
+	}
+	ids := in.ImageIDs
+	if ids == nil {
+		for _, digest := range slices.Sorted(maps.Keys(repo.Images)) {
+			ids = append(ids, imageID{ImageDigest: digest})
+		}
+	}
+	for _, id := range ids {
+		if digest, failure := repo.resolve(id, r.AsOf); failure == "" {
+			found := repo.Images[digest]
+			out.ImageDetails = append(out.ImageDetails, imageDetail{target{s.Account, repo.Name}, digest, found.MediaType, repo.tagsOf(digest, r.AsOf), found.Pushed})
+		} else if in.ImageIDs != nil {
+			return out, sim.Errorf("ImageNotFoundException", "The image with imageId %+v does not exist within the repository with name '%s'", id, repo.Name)
+		}
+	}
+	return out, nil
+}
+
+// batchDeleteImage removes an image by digest, or a tag and with its last one the image.
+func batchDeleteImage(r *sim.Request, in *imageQuery) (out struct {
+	ImageIDs []imageID `json:"imageIds"`
+	Failures []failureView
+}, err error) {
+	repo, s, err := in.find(r)
+	if err != nil {
+		return out, err
+	}
+	for _, id := range in.ImageIDs {
+		digest, failure := repo.resolve(id, s.Now)
+		if failure != "" {
+			out.Failures = append(out.Failures, failureView{id, failure, "Requested image not found"})
+			continue
+		}
+		for _, tag := range repo.tagsOf(digest, s.Now) {
+			if id.ImageTag == "" || id.ImageTag == tag {
+				repo.setTag(tag, "", s.Now)
+			}
+		}
+		if len(repo.tagsOf(digest, s.Now)) == 0 {
+			delete(repo.Images, digest)
+		}
+		out.ImageIDs = append(out.ImageIDs, imageID{digest, id.ImageTag})
+	}
+	return out, nil
+}
