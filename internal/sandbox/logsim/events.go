@@ -1,0 +1,184 @@
+package logsim
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatchlogs/types"
+
+	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
+)
+
+const maxEvents = 10000
+
+// span is the milliseconds that a read asks for.
+type span struct{ StartTime, EndTime int64 }
+
+func putEvents(r *sim.Request, in *struct {
+	LogGroupName, LogStreamName string
+	LogEvents                   []event
+}) (out struct{}, err error) {
+	g, err := groupRef{LogGroupName: in.LogGroupName}.find(r.Scope)
+	switch {
+	case err != nil:
+		return out, err
+	case g.Streams[in.LogStreamName] == nil:
+		return out, notFound("stream")
+	case !slices.IsSortedFunc(in.LogEvents, func(a, b event) int { return cmp.Compare(a.Timestamp, b.Timestamp) }):
+		return out, invalid("Log events in a single PutLogEvents request must be in chronological order.")
+	}
+	to := g.Streams[in.LogStreamName]
+	for _, e := range in.LogEvents {
+		e.Arrived = r.Now
+		to.Events = append(to.Events, e)
+	}
+	return out, nil
+}
+
+// position is a token of GetLogEvents.
+type position struct {
+	forward bool
+	index   int
+	// afterGap marks the token of an empty page that was not the last.
+	afterGap bool
+}
+
+func (p position) String() string {
+	direction, gap := "b", ""
+	if p.forward {
+		direction = "f"
+	}
+	if p.afterGap {
+		gap = "/0"
+	}
+	return fmt.Sprintf("%s/%020d%s", direction, p.index, gap)
+}
+
+func readPosition(token string) (position, error) {
+	direction, rest, _ := strings.Cut(token, "/")
+	digits, _, afterGap := strings.Cut(rest, "/")
+	index, err := strconv.Atoi(digits)
+	if err != nil || index < 0 || direction != "f" && direction != "b" {
+		return position{}, invalid("The specified nextToken is invalid.")
+	}
+	return position{direction == "f", index, afterGap}, nil
+}
+
+// getEvents hands back the token that it was sent once there is no more. A
+// lagging read misses the newest lines, and may be an empty page before the end.
+func getEvents(r *sim.Request, in *struct {
+	groupRef
+	span
+	LogStreamName, NextToken string
+	StartFromHead, Unmask    bool
+	Limit                    *int32
+}) (out struct {
+	Events                              []types.OutputLogEvent
+	NextForwardToken, NextBackwardToken string
+}, err error) {
+	g, err := in.find(r.Scope)
+	size, sizeErr := pageSize(in.Limit, maxEvents)
+	if err = cmp.Or(err, sizeErr); err != nil {
+		return out, err
+	}
+	s := g.Streams[in.LogStreamName]
+	if s == nil || !r.Sees(s.Created) {
+		return out, notFound("stream")
+	}
+	events := []types.OutputLogEvent{}
+	for _, e := range s.Events {
+		if r.Sees(e.Arrived) && e.Timestamp >= in.StartTime && (in.EndTime == 0 || e.Timestamp < in.EndTime) {
+			events = append(events, types.OutputLogEvent{Timestamp: &e.Timestamp, IngestionTime: new(e.Arrived.UnixMilli()), Message: &e.Message})
+		}
+	}
+	from := position{index: len(events)}
+	if in.NextToken != "" {
+		if from, err = readPosition(in.NextToken); err != nil {
+			return out, err
+		}
+	} else if in.StartFromHead {
+		from = position{forward: true}
+	}
+	at := min(from.index, len(events))
+	first, last := max(at-size, 0), at
+	if from.forward {
+		first, last = at, min(at+size, len(events))
+	}
+	forward, backward := position{forward: true, index: last}, position{index: first}
+	if gap := !from.afterGap && r.AsOf.Before(r.Now); gap || first == last {
+		forward, backward = position{forward: true, index: from.index}, position{index: from.index}
+		if from.afterGap = from.afterGap || first < last; from.forward {
+			forward = from
+		} else {
+			backward = from
+		}
+		last = first
+	}
+	out.Events, out.NextForwardToken, out.NextBackwardToken = events[first:last], forward.String(), backward.String()
+	return out, nil
+}
+
+func filterEvents(r *sim.Request, in *struct {
+	groupRef
+	span
+	LogStreamNames                                []string
+	LogStreamNamePrefix, FilterPattern, NextToken string
+	Interleaved, Unmask                           bool
+	Limit                                         *int32
+}) (out struct {
+	Events    []types.FilteredLogEvent
+	NextToken string
+}, err error) {
+	g, err := in.find(r.Scope)
+	size, sizeErr := pageSize(in.Limit, maxEvents)
+	terms, patternErr := readPattern(in.FilterPattern)
+	switch err = cmp.Or(err, sizeErr, patternErr); {
+	case err != nil:
+		return out, err
+	case in.LogStreamNames != nil && in.LogStreamNamePrefix != "":
+		return out, invalid("Cannot specify both logStreamNames and logStreamNamePrefix.")
+	case len(in.LogStreamNames) > 100:
+		return out, invalid("logStreamNames can have at most 100 items.")
+	}
+	out.Events = []types.FilteredLogEvent{}
+	for name, s := range g.Streams {
+		if !strings.HasPrefix(name, in.LogStreamNamePrefix) || in.LogStreamNames != nil && !slices.Contains(in.LogStreamNames, name) {
+			continue
+		}
+		for i, e := range s.Events {
+			if !r.Sees(e.Arrived) || e.Timestamp < in.StartTime || in.EndTime != 0 && e.Timestamp > in.EndTime ||
+				slices.ContainsFunc(terms, func(term string) bool { return !strings.Contains(e.Message, term) }) {
+				continue
+			}
+			// Ids sort by time, so one serves as the token.
+			if id := fmt.Sprintf("%015d%s%09d", e.Timestamp, sim.Hash(name)[:16], i); id >= in.NextToken {
+				out.Events = append(out.Events, types.FilteredLogEvent{
+					EventId: &id, LogStreamName: &name, Timestamp: &e.Timestamp, IngestionTime: new(e.Arrived.UnixMilli()), Message: &e.Message,
+				})
+			}
+		}
+	}
+	slices.SortFunc(out.Events, func(a, b types.FilteredLogEvent) int { return strings.Compare(*a.EventId, *b.EventId) })
+	if len(out.Events) > size {
+		out.Events, out.NextToken = out.Events[:size], *out.Events[size].EventId
+	}
+	return out, nil
+}
+
+// readPattern returns the words and quoted phrases that a line must all contain.
+func readPattern(pattern string) ([]string, error) {
+	var terms []string
+	for i, part := range strings.Split(pattern, `"`) {
+		if quoted := i%2 == 1; quoted {
+			terms = append(terms, part)
+		} else if strings.ContainsAny(part, "?-{[%") {
+			return nil, sim.NotModelled("filter patterns other than words and quoted phrases")
+		} else {
+			terms = append(terms, strings.Fields(part)...)
+		}
+	}
+	return terms, nil
+}
