@@ -7,6 +7,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
@@ -83,4 +85,9 @@ func listFolders(ctx context.Context, fsys fs.FS, top string) ([]unit.Folder, er
 		return nil
 	}
 	return folders, list(top)
+}
+
+// InWorkingFolder reports whether a file lies in a folder that tools fill.
+func InWorkingFolder(name string) bool {
+	return slices.ContainsFunc(strings.Split(path.Dir(name), "/"), func(part string) bool { return working[part] })
 }

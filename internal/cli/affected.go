@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/project"
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+func init() { commands = append(commands, affectedCommand) }
+
+type affectedFlags struct {
+	base, head, format string
+	dependents, why    bool
+	waves              int
+}
+
+// affectedUnit is an affected unit in JSON output.
+type affectedUnit struct {
+	Name    string           `json:"name"`
+	Kind    string           `json:"kind"`
+	Dir     string           `json:"dir"`
+	Effect  project.Effect   `json:"effect"`
+	Reasons []project.Reason `json:"reasons,omitempty"`
+}
+
+func affectedCommand(a *app) *cobra.Command {
+	var flags affectedFlags
+	command := &cobra.Command{
+		Use:     "affected --base REF",
+		GroupID: groupDeploy,
+		Short:   "List the units that a change affects",
+		Long: `List the units whose inputs differ between head and the commit at which it left base,
+added and removed ones too. It reads git's objects, and runs nothing from the repository.`,
+		Example: `  firstgo affected --base origin/main --why
+  firstgo affected --base origin/main --dependents --format github >> "$GITHUB_OUTPUT"`,
+		Args: cobra.NoArgs,
+	}
+	command.RunE = a.action(func(ctx context.Context, _ []string) error {
+		if err := flags.check(command); err != nil {
+			return err
+		}
+		p, affected, err := a.affected(ctx, flags)
+		if err != nil {
+			return err
+		}
+		warnOfUnknowns(ctx, affected)
+		listed := []affectedUnit{}
+		for _, u := range affected {
+			if !flags.why {
+				u.Reasons = nil
+			}
+			listed = append(listed, affectedUnit{u.Name, u.Kind, u.Dir, u.Effect, u.Reasons})
+		}
+		report.Result(ctx, struct {
+			Units []affectedUnit `json:"units"`
+		}{listed})
+
+		var text string
+		if flags.format == "github" {
+			text, err = githubOutputs(p, affected, flags.waves)
+		} else if _, cycle := p.Waves(project.Remaining(affected)); cycle != nil {
+			report.Warn(ctx, "%v", diag.From(cycle))
+		}
+		if flags.format == "json" {
+			text = indented(listed)
+		} else if flags.format == "lines" && !a.flags.json {
+			text, err = folderLines(listed)
+		}
+		if err == nil {
+			a.print(ctx, text)
+		}
+		return err
+	})
+	f := command.Flags()
+	f.StringVar(&flags.base, "base", "", "the git `ref` that the change is to be merged into, or \"deployed\" for each unit's last receipt")
+	f.StringVar(&flags.head, "head", "", "the git `ref` of the change (default: the working tree)")
+	f.BoolVar(&flags.dependents, "dependents", false, "add the units that need an affected one")
+	f.BoolVar(&flags.why, "why", false, "show the chain from each changed file to the unit")
+	f.StringVar(&flags.format, "format", "lines", "lines, json or github")
+	f.IntVar(&flags.waves, "waves", defaultWaves, "how many waves of jobs the workflow has, for --format github")
+	return command
+}
+
+func (f affectedFlags) check(command *cobra.Command) error {
+	switch given := command.Flags().Changed; {
+	case f.base == "":
+		return diag.Input("usage", "--base is missing or empty").Then("name the branch to compare with, such as: --base origin/main")
+	case given("head") && f.head == "":
+		return diag.Input("usage", "--head is empty")
+	case f.base == deployedRef && f.head != "":
+		return diag.Input("usage", "--base deployed compares with the working tree, and takes no --head")
+	case !slices.Contains([]string{"lines", "json", "github"}, f.format):
+		return diag.Input("usage", "--format %s: expected lines, json or github", f.format)
+	case f.format == "github" && f.why:
+		return diag.Input("usage", "--why cannot go with --format github")
+	case f.format != "github" && given("waves"):
+		return diag.Input("usage", "--waves goes with --format github")
+	case f.waves < 1 || f.waves > githubJobLimit:
+		return diag.Input("usage", "--waves must be from 1 to %d", githubJobLimit)
+	}
+	return nil
+}
+
+// affected returns the project at head, and its affected units in or below the current folder.
+func (a *app) affected(ctx context.Context, flags affectedFlags) (p *project.Project, affected []project.Affected, err error) {
+	w, err := a.workspace(ctx, environmentRule(flags.base == deployedRef))
+	if err != nil {
+		return nil, nil, err
+	}
+	if flags.base != deployedRef {
+		p, affected, err = w.sinceRef(ctx, flags.base, flags.head, project.Query{Dependents: flags.dependents, AllReasons: flags.why})
+	} else if p, err = w.project(ctx); err == nil {
+		affected, err = w.sinceDeployed(ctx, p, p.Below(w.here), flags.why)
+	}
+	return p, slices.DeleteFunc(affected, func(u project.Affected) bool {
+		outside := w.here != w.tree.Dir && u.Dir != w.here && !strings.HasPrefix(u.Dir, w.here+"/")
+		return outside || u.Effect == project.Downstream && !flags.dependents
+	}), err
+}
+
+// folderLines gives each folder once, with its units' reasons below it.
+func folderLines(units []affectedUnit) (string, error) {
+	var lines []string
+	for i, u := range units {
+		if strings.Contains(u.Dir, "\n") || report.Clean(u.Dir) != u.Dir {
+			return "", diag.Input("unprintable-name", "the folder %q cannot be printed as a line", u.Dir).Then("use --format json")
+		}
+		follows, precedes := i > 0 && units[i-1].Dir == u.Dir, i+1 < len(units) && units[i+1].Dir == u.Dir
+		if !follows {
+			lines = append(lines, u.Dir)
+		}
+		indent := "  "
+		if follows || precedes {
+			indent += u.Name + ": "
+		}
+		for _, reason := range u.Reasons {
+			lines = append(lines, indent+explainReason(reason))
+		}
+	}
+	return strings.Join(lines, "\n"), nil
+}
+
+func explainReason(reason project.Reason) string {
+	switch {
+	case reason.Unknown:
+		return "unknown, so selected to be safe: " + reason.Text
+	case reason.File == "":
+		return reason.Text
+	}
+	return strings.Join(append([]string{fmt.Sprintf("%s (%s)", reason.File, reason.Change)}, reason.Via...), " → ")
+}

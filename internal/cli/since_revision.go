@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/gitfs"
+	"github.com/firstgo-dev/firstgo/internal/project"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// revision returns the engine's Revision hook, which runs git at most once.
+func (w *workspace) revision() func(context.Context) unit.Revision {
+	if !project.InRepository(w.tree) {
+		return nil
+	}
+	var once sync.Once
+	var revision unit.Revision
+	return func(ctx context.Context) unit.Revision {
+		once.Do(func() {
+			status, err := gitfs.Open(w.tree.Root).Status(ctx)
+			if err != nil {
+				report.Warn(ctx, "receipts will name no commit: %v", err)
+				return
+			}
+			// What the tools leave behind is not a source, even where nobody has told git to ignore it.
+			untracked := slices.DeleteFunc(status.Untracked, project.InWorkingFolder)
+			revision = unit.Revision{Commit: status.Commit, Dirty: len(status.Edited)+len(untracked) > 0}
+		})
+		return revision
+	}
+}
+
+// refuseOlder is the engine's Admit hook. Queued pipelines can run out of order, and the late one must not undo the other.
+func (w *workspace) refuseOlder(ctx context.Context, last unit.Receipt, next unit.Revision) error {
+	if last.Commit == "" || next.Commit == "" || last.Commit == next.Commit {
+		return nil
+	}
+	older, known, err := w.isOlder(ctx, next.Commit, last.Commit)
+	if older {
+		return diag.New("older-commit", "the commit %s is older than %s, which was deployed %s", short(next.Commit), short(last.Commit), last.Time.Format("2006-01-02 15:04 MST")).
+			With("deploying it would undo newer work").Then("deploy the newer commit or, to go back on purpose, add --allow-older")
+	}
+	if err == nil && !known {
+		report.Warn(ctx, "this clone lacks the history to tell whether %s is older than %s, which is deployed", short(next.Commit), short(last.Commit))
+	}
+	return err
+}
+
+// isOlder reports whether commit lies in the history of other, and whether this clone can tell.
+func (w *workspace) isOlder(ctx context.Context, commit, other string) (older, known bool, err error) {
+	if !project.InRepository(w.tree) {
+		return false, false, nil
+	}
+	repo := gitfs.Open(w.tree.Root)
+	for _, id := range []string{commit, other} {
+		if _, found, err := repo.Find(ctx, id); !found {
+			return false, false, err
+		}
+	}
+	if older, err = repo.IsAncestor(ctx, commit, other); older || err != nil || !repo.Shallow(ctx) {
+		return older, true, err
+	}
+	newer, err := repo.IsAncestor(ctx, other, commit)
+	return false, newer, err
+}
+
+func short(commit string) string { return commit[:min(len(commit), 12)] }
