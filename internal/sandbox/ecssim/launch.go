@@ -2,7 +2,6 @@ package ecssim
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -58,9 +57,9 @@ func (r *region) pull(c *container, spec *types.ContainerDefinition, l launch) s
 	if digest := l.digests[c.Name]; digest != "" && !strings.Contains(reference, "@") {
 		reference += "@" + digest
 	}
-	image, err := r.image(reference, architecture)
+	image, err := pullImage(r.at(l.at), reference, architecture)
 	if err != nil {
-		c.StartError = fmt.Sprintf("CannotPullContainerError: pull image manifest has been retried 1 time(s): failed to resolve ref %s: %v", reference, err)
+		c.StartError = "CannotPullContainerError: pull image manifest has been retried 1 time(s): " + err.Error()
 		return script{}
 	}
 	if c.Digest = image.Digest; consistent {

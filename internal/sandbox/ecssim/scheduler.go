@@ -178,7 +178,6 @@ func (r *region) replenish(c *cluster, s *service, n census, m *moment) {
 		started = append(started, t)
 	}
 	if len(started) > 0 {
-		s.Steady = false
 		s.event(m.now, "has started %d tasks: %s.", len(started), mention(started))
 	}
 }
@@ -212,10 +211,11 @@ func (s *service) conclude(n census, m *moment) {
 			m.again()
 		}
 	}
-	if !s.Steady && d.State == completed && alone && n.freshReady == int(desired) && len(s.Tasks.Live) == int(desired) {
-		s.Steady = true
+	steady := d.State == completed && alone && n.freshReady == int(desired) && len(s.Tasks.Live) == int(desired)
+	if steady && !s.Steady {
 		s.event(m.now, "has reached a steady state.")
 	}
+	s.Steady = steady
 }
 
 // holds keeps the time since which a condition has been true.

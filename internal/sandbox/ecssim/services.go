@@ -133,7 +133,10 @@ func (r *region) CreateService(in *ecs.CreateServiceInput) (*ecs.CreateServiceOu
 		s.Creation = fingerprint(in)
 	}
 	if old != nil {
-		s.Before, s.Serial, s.Tasks = r.describeService(c, old), old.Serial, old.Tasks
+		s.Before, s.Serial, s.Tasks.Stopped = r.describeService(c, old), old.Serial, old.Tasks.Stopped
+		// A stack's deletion can leave tasks that are still stopping, and now have no service.
+		c.OneOffs.Live = append(c.OneOffs.Live, old.Tasks.Live...)
+		r.rouse(&c.Wake)
 	}
 	c.Services[name], r.Tags[s.ARN] = s, in.Tags
 	s.deploy(first, r.now)
