@@ -1,0 +1,202 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/archive"
+	"github.com/firstgo-dev/firstgo/internal/artifact/cache"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+// recipeVersion is raised when the same recipe comes to give other files.
+const recipeVersion = "1"
+
+// recipe is all that decides a result.
+type recipe struct {
+	kind     string
+	settings []string
+	inputs   *tracer
+	// from is the folder that the inputs are named from, so that a recipe is the same wherever it lies.
+	from string
+	// manifests are inputs that count only by their essence.
+	manifests []string
+	essence   func(file string) string
+	// volatile is true if the result may depend on more, and so is good for one run only.
+	volatile bool
+}
+
+func (b *Builder) key(ctx context.Context, r recipe) (string, error) {
+	t := r.inputs
+	sources := t.sources(func(dir string) string { return strings.ReplaceAll(relative(r.from, dir), "..", "^") })
+	parts := append([]string{recipeVersion, r.kind}, r.settings...)
+	for _, manifest := range r.manifests {
+		sources = slices.DeleteFunc(sources, func(source archive.Source) bool { return source.Path == t.OnDisk(manifest) })
+		parts = append(parts, r.essence(t.OnDisk(manifest)))
+	}
+	digest, err := b.digest(ctx, archive.Spec{Sources: sources, Omit: t.omit})
+	return cache.Key(append(parts, digest)...), err
+}
+
+func (b *Builder) digest(ctx context.Context, spec archive.Spec) (string, error) {
+	spec.Quiet, spec.NotLambda = true, true
+	selection, err := archive.Select(ctx, b.cache, spec)
+	if err != nil {
+		return "", err
+	}
+	return selection.Fingerprint(ctx)
+}
+
+// sources returns the reads that exist, each in the folder that place gives for its own.
+func (t *tracer) sources(place func(dir string) string) []archive.Source {
+	var sources []archive.Source
+	for _, r := range t.reads {
+		dir := r.path
+		if !r.below {
+			dir = path.Dir(dir)
+		}
+		if r.below && t.isDir(r.path) || !r.below && t.isFile(r.path) {
+			source := part(t.OnDisk(r.path), strings.TrimPrefix(path.Clean("/"+place(dir)), "/"), r.litter)
+			source.Verbatim = r.verbatim || !r.below
+			sources = append(sources, source)
+		}
+	}
+	return sources
+}
+
+// The parts of a cache entry.
+const (
+	entryFiles  = "files"
+	entryDigest = "digest"
+)
+
+// cached returns the folder that fill makes for a recipe. It is made once however
+// many jobs want it, and kept for later runs if fill says that it is locked.
+func (b *Builder) cached(ctx context.Context, r recipe, fill func(work, out string) (locked bool, err error)) (Installed, error) {
+	key, err := b.key(ctx, r)
+	if err != nil {
+		return Installed{}, err
+	}
+	area, keep := b.cache.Area("builds"), !r.volatile && len(r.inputs.doubts) == 0
+	unlock, err := area.Lock(ctx, key)
+	if err != nil {
+		return Installed{}, err
+	}
+	defer unlock()
+	if result, ok := b.results.Load(key); ok {
+		return result.(Installed), nil
+	}
+	result, found := Installed{Locked: true}, false
+	if keep {
+		if result.Dir, found, err = b.stored(ctx, area, key); err != nil {
+			return Installed{}, err
+		}
+	}
+	if !found {
+		result.Dir, err = b.fresh(func(work, out string) (err error) {
+			result.Locked, err = fill(work, out)
+			return err
+		})
+		if err == nil {
+			err = b.checkUnchanged(ctx, r, key)
+		}
+		if err == nil && keep && result.Locked {
+			result.Dir, err = b.store(ctx, area, key, result.Dir)
+		}
+		if err != nil {
+			return Installed{}, err
+		}
+	}
+	b.results.Store(key, result)
+	return result, nil
+}
+
+func (b *Builder) checkUnchanged(ctx context.Context, r recipe, key string) error {
+	now, err := b.key(ctx, r)
+	if err == nil && now != key {
+		return diag.New("source-changed", "the sources of %s changed during its build", r.inputs.OnDisk(r.from)).Then("run it again once nothing is writing to them")
+	}
+	return err
+}
+
+// stored returns an entry's files if they are as they were when it was made.
+func (b *Builder) stored(ctx context.Context, area cache.Area, key string) (dir string, found bool, err error) {
+	entry, found := area.Get(key)
+	if !found {
+		return "", false, nil
+	}
+	dir = filepath.Join(entry, entryFiles)
+	want, _ := os.ReadFile(filepath.Join(entry, entryDigest))
+	if digest, err := b.digest(ctx, archive.Spec{Sources: []archive.Source{built(dir, "")}}); err == nil && digest == string(want) {
+		return dir, true, nil
+	} else if ctx.Err() != nil {
+		return "", false, ctx.Err()
+	}
+	report.Info(ctx, "a cached build is damaged, so it is made again")
+	return "", false, area.Remove(key)
+}
+
+// store keeps a folder that fresh made.
+func (b *Builder) store(ctx context.Context, area cache.Area, key, dir string) (string, error) {
+	digest, err := b.digest(ctx, archive.Spec{Sources: []archive.Source{built(dir, "")}})
+	if err != nil {
+		return "", err
+	}
+	temp := filepath.Dir(dir)
+	if err := os.WriteFile(filepath.Join(temp, entryDigest), []byte(digest), 0o666); err != nil {
+		return "", err
+	}
+	entry, err := area.Commit(temp, key)
+	return filepath.Join(entry, entryFiles), err
+}
+
+// fresh returns a folder, good for this run, that fill has filled. work is away from
+// any project, whose settings a tool would find by looking upward. It stays behind
+// after a program has failed, since the command to repeat the failure refers to it.
+func (b *Builder) fresh(fill func(work, out string) error) (string, error) {
+	temp, err := b.cache.Area("builds").TempDir()
+	if err != nil {
+		return "", err
+	}
+	work, err := os.MkdirTemp("", "firstgo-build-")
+	if err != nil {
+		return "", err
+	}
+	if real, err := archive.RealPath(work); err == nil {
+		work = real
+	}
+	out := filepath.Join(temp, entryFiles)
+	if err = os.Mkdir(out, 0o777); err == nil {
+		err = fill(work, out)
+	}
+	if failure, ok := errors.AsType[*diag.Error](err); !ok || !strings.Contains(failure.Next+strings.Join(failure.Evidence, " "), work) {
+		_ = os.RemoveAll(work)
+	}
+	return out, err
+}
+
+// copy writes sources into dir.
+func (b *Builder) copy(ctx context.Context, dir string, spec archive.Spec) error {
+	spec.NotLambda = true
+	selection, err := archive.Select(ctx, b.cache, spec)
+	if err != nil {
+		return err
+	}
+	return selection.CopyTo(ctx, dir)
+}
+
+// mirror copies what was traced at or below top into dir.
+func (b *Builder) mirror(ctx context.Context, t *tracer, top, dir string) error {
+	sources := slices.DeleteFunc(t.sources(func(folder string) string { return relative(top, folder) }), func(source archive.Source) bool {
+		name, _ := t.locate(source.Path)
+		_, inside := within(top, name)
+		return !inside
+	})
+	return b.copy(ctx, dir, archive.Spec{Sources: sources, Omit: t.omit, Quiet: true})
+}

@@ -1,0 +1,245 @@
+package build
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+
+	"github.com/evanw/esbuild/pkg/api"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/archive"
+	"github.com/firstgo-dev/firstgo/internal/atomicfile"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/proc"
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+// bundleBuild bundles JavaScript or TypeScript with the esbuild that is linked in.
+type bundleBuild struct {
+	subject
+	// flags are the options as esbuild's command line spells them.
+	flags   []string
+	options api.BuildOptions
+	// entries and ownManifest, the job's choice of package.json, are paths in FS.
+	entries     []string
+	ownManifest string
+}
+
+func newBundle(s subject) (toolchain, error) {
+	e := &bundleBuild{subject: s}
+	var err error
+	if e.ownManifest, err = s.manifest(); err != nil {
+		return nil, err
+	}
+	return e, e.readOptions()
+}
+
+func (e *bundleBuild) trace(t *tracer) { e.scan(t) }
+
+func (e *bundleBuild) build(ctx context.Context, b *Builder) ([]archive.Source, error) {
+	t := e.tracer()
+	found := e.scan(t)
+	if found.err != nil {
+		return nil, found.err
+	}
+	key := recipe{kind: "esbuild", inputs: t, from: e.dir, settings: append([]string{esbuildVersion(), e.settings()}, e.flags...)}
+	key.volatile = slices.ContainsFunc(found.projects, (*npmProject).runsScripts)
+	if e.ownManifest != "" {
+		key.settings = append(key.settings, relative(e.dir, e.ownManifest))
+	}
+	bundle, err := b.cached(ctx, key, func(work, out string) (bool, error) {
+		run := bundleRun{bundleBuild: e, b: b, projects: found.projects, mirror: filepath.Join(work, "sources")}
+		var present []string
+		for _, r := range t.reads {
+			if t.exists(r.path) {
+				present = append(present, r.path)
+			}
+		}
+		run.top = commonFolder(append([]string{e.dir}, present...))
+		if err := b.mirror(ctx, t, run.top, run.mirror); err != nil {
+			return false, err
+		}
+		return run.into(ctx, out)
+	})
+	return []archive.Source{built(bundle.Dir, "")}, err
+}
+
+func esbuildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range info.Deps {
+			if module.Path == "github.com/evanw/esbuild" {
+				return module.Version
+			}
+		}
+	}
+	return ""
+}
+
+// bundleRun is one bundling. esbuild writes its inputs' paths into a bundle, so it
+// works in a mirror of the sources, where every path is the same on any machine.
+type bundleRun struct {
+	*bundleBuild
+	b        *Builder
+	projects []*npmProject
+	// top is the folder of FS that mirror stands for.
+	top, mirror string
+	links       []string
+}
+
+func (r *bundleRun) mirrored(name string) string {
+	return filepath.Join(r.mirror, filepath.FromSlash(relative(r.top, name)))
+}
+
+func (r *bundleRun) into(ctx context.Context, out string) (locked bool, err error) {
+	result, locked, err := r.attempt(ctx, forBundle)
+	// Bundled packages are often listed for development only, but most such are not needed.
+	unresolved := func(message api.Message) bool {
+		return hasPrefix(message.Text, "Could not resolve", "Cannot find base config")
+	}
+	hasDev := slices.ContainsFunc(r.projects, func(p *npmProject) bool { return len(p.DevDependencies) > 0 || p.root != p.dir })
+	if err == nil && hasDev && slices.ContainsFunc(slices.Concat(result.Errors, result.Warnings), unresolved) {
+		result, locked, err = r.attempt(ctx, forDevBundle)
+	}
+	if err != nil {
+		return false, err
+	}
+	if len(result.Errors) > 0 {
+		return false, r.failure(result.Errors)
+	}
+	for _, warning := range result.Warnings {
+		report.Warn(ctx, "%s: esbuild: %s", r.label(), r.describe(warning))
+	}
+	if err := r.checkInputs(result.Metafile); err != nil {
+		return false, err
+	}
+	outdir := r.mirrored(r.dir)
+	folder := r.outputFolder(result.OutputFiles, outdir)
+	for _, file := range result.OutputFiles {
+		name, err := filepath.Rel(outdir, file.Path)
+		if err != nil || !filepath.IsLocal(name) {
+			return false, r.at(nil, diag.Input("bad-build-setting", "esbuild would write %s, outside the package", name))
+		}
+		if err := atomicfile.Write(filepath.Join(out, folder, name), file.Contents, 0o644); err != nil {
+			return false, err
+		}
+	}
+	// Node.js reads a .js file as CommonJS unless a package.json says otherwise.
+	if r.options.Format == api.FormatESModule && r.options.OutExtension[".js"] == "" {
+		err = os.WriteFile(filepath.Join(out, "package.json"), []byte(`{"type":"module"}`+"\n"), 0o644)
+	}
+	return locked, err
+}
+
+func (r *bundleRun) attempt(ctx context.Context, purpose npmPurpose) (result api.BuildResult, locked bool, err error) {
+	options := r.options
+	if options.NodePaths, locked, err = r.linkModules(ctx, purpose); err != nil {
+		return result, false, err
+	}
+	options.AbsWorkingDir = r.mirrored(r.dir)
+	options.Outdir, options.AllowOverwrite, options.Write = options.AbsWorkingDir, true, false
+	options.PreserveSymlinks, options.Metafile, options.LogLevel = true, true, api.LogLevelSilent
+	for _, entry := range r.entries {
+		options.EntryPoints = append(options.EntryPoints, "./"+relative(r.dir, entry))
+	}
+	if err := r.b.slots.Acquire(ctx, 1); err != nil {
+		return result, false, err
+	}
+	defer r.b.slots.Release(1)
+	defer report.Start(ctx, "bundling %s", r.label()).End()
+	bundler, refused := api.Context(options)
+	if refused != nil {
+		return api.BuildResult{Errors: refused.Errors}, locked, nil
+	}
+	defer bundler.Dispose()
+	defer context.AfterFunc(ctx, bundler.Cancel)()
+	return bundler.Rebuild(), locked, ctx.Err()
+}
+
+// linkModules installs each project and puts its node_modules in the mirror. It
+// returns them all, for the files that have no project of their own.
+func (r *bundleRun) linkModules(ctx context.Context, purpose npmPurpose) (modules []string, locked bool, err error) {
+	for _, link := range r.links {
+		if err := os.RemoveAll(link); err != nil {
+			return nil, false, err
+		}
+	}
+	r.links, locked = nil, true
+	for i, p := range r.projects {
+		coveredByMember := slices.ContainsFunc(r.projects, func(member *npmProject) bool { return member.root == p.dir && member != p })
+		if coveredByMember || !p.hasDependencies(purpose == forDevBundle) && p.root == p.dir {
+			continue
+		}
+		installed, err := r.b.installNPM(ctx, p, nodeTarget{r.Runtime, r.Architecture}, purpose, r.Omit)
+		if err != nil {
+			return nil, false, err
+		}
+		locked = locked && installed.Locked
+		for _, place := range [][2]string{{shippedModules, p.dir}, {hoistedModules, p.root}} {
+			from, link := filepath.Join(installed.Dir, place[0], "node_modules"), filepath.Join(r.mirrored(place[1]), "node_modules")
+			if _, err := os.Stat(from); err != nil {
+				continue
+			}
+			if slices.Contains(r.links, link) { // another member of the same workspace
+				link = filepath.Join(r.mirrored(place[1]), fmt.Sprint(".member-", i), "node_modules")
+			}
+			if err := os.MkdirAll(filepath.Dir(link), 0o777); err != nil {
+				return nil, false, err
+			}
+			if os.Symlink(from, link) != nil { // Windows allows links to few users
+				if err := r.b.copy(ctx, link, archive.Spec{Sources: []archive.Source{built(from, "")}, Quiet: true}); err != nil {
+					return nil, false, err
+				}
+			}
+			r.links = append(r.links, link)
+		}
+	}
+	return r.links, locked, nil
+}
+
+// checkInputs refuses a file from outside the mirror, since no change to it would be noticed.
+func (r *bundleRun) checkInputs(metafile string) error {
+	var meta struct{ Inputs map[string]json.RawMessage }
+	if err := json.Unmarshal([]byte(metafile), &meta); err != nil {
+		return err
+	}
+	for input := range meta.Inputs {
+		name := filepath.Join(r.mirrored(r.dir), input)
+		if way, _ := filepath.Rel(r.mirror, name); filepath.IsAbs(input) || !filepath.IsLocal(way) {
+			return r.at(nil, diag.Input("build-unsupported", "the bundle would take in %s, which is no part of the project", name).
+				Then("import it by a relative path, or list it in package.json"))
+		}
+	}
+	return nil
+}
+
+func (r *bundleRun) describe(message api.Message) string {
+	if at := message.Location; at != nil {
+		return fmt.Sprintf("%s:%d: %s", filepath.Join(r.Source, at.File), at.Line, message.Text)
+	}
+	return message.Text
+}
+
+func (r *bundleRun) failure(faults []api.Message) error {
+	err := diag.New("bundle-failed", "esbuild: %s", faults[0].Text)
+	if at := faults[0].Location; at != nil {
+		err = err.At(filepath.Join(r.Source, at.File), at.Line)
+	}
+	for _, fault := range faults[1:min(len(faults), 10)] {
+		err = err.With(r.describe(fault))
+	}
+	if strings.HasPrefix(faults[0].Text, "Could not resolve") {
+		err = err.With("a package must be listed in package.json, or under BuildProperties.External if Lambda or a layer provides it")
+	}
+	repeat := proc.Command{Args: []string{"npx", "esbuild", "--outdir=" + path.Join(".aws-sam", "esbuild")}, Dir: r.Source}
+	for _, entry := range r.entries {
+		repeat.Args = append(repeat.Args, relative(r.dir, entry))
+	}
+	repeat.Args = append(repeat.Args, r.flags...)
+	return err.Then("to repeat it: %s", repeat)
+}

@@ -1,0 +1,202 @@
+package build
+
+import (
+	"cmp"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/document"
+)
+
+// scriptTrace finds the files that a bundle can be made of. It reads imports by
+// pattern, so it finds some that are in comments too. esbuild is then given only
+// these files, so that one which is missed fails the build rather than going stale.
+type scriptTrace struct {
+	// folders are read whole, and seen holds each file that was looked into.
+	folders []string
+	seen    map[string]bool
+	// bases holds the baseUrl of each tsconfig that sets one.
+	bases map[string]string
+	// projects are the packages whose dependencies the files can import.
+	projects []*npmProject
+	err      error
+}
+
+var (
+	scriptExtensions = []string{".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"}
+	importedPath     = lazyRegexp("(?:\\bfrom|\\bimport|\\brequire)\\s*\\(?(?:\\s|/\\*(?s:.*?)\\*/|//.*\\n)*['\"`](\\.\\.?(?:/[^'\"`\\n]*)?)['\"`]\\s*(\\+)?")
+	jsonComment      = lazyRegexp(`("(?:[^"\\]|\\.)*")|//.*|/\*(?s:.*?)\*/`)
+	jsonLastComma    = lazyRegexp(`("(?:[^"\\]|\\.)*")|,\s*([\]}])`)
+)
+
+func (e *bundleBuild) scan(t *tracer) *scriptTrace {
+	s := &scriptTrace{seen: map[string]bool{}, bases: map[string]string{}}
+	if e.ownManifest != "" {
+		s.project(t, e.ownManifest)
+	}
+	s.folder(t, e.dir)
+	for _, entry := range e.entries {
+		s.script(t, entry)
+	}
+	for _, written := range slices.Concat(e.options.Inject, slices.Sorted(maps.Values(e.options.Alias))) {
+		s.module(t, e.dir, written)
+	}
+	if e.options.Tsconfig != "" {
+		if name, inside := t.resolve(e.dir, e.options.Tsconfig); inside {
+			s.tsconfig(t, name, "")
+		}
+	}
+	return s
+}
+
+func (s *scriptTrace) covered(name string) bool {
+	return slices.ContainsFunc(s.folders, func(dir string) bool { _, inside := within(dir, name); return inside })
+}
+
+func (s *scriptTrace) folder(t *tracer, dir string) {
+	if s.covered(dir) {
+		return
+	}
+	s.folders = append(s.folders, dir)
+	// Without a package.json to install from, a node_modules is part of the source.
+	installed := func(name string) bool {
+		return path.Base(name) == "node_modules" && t.isFile(dir, path.Dir(name), "package.json")
+	}
+	t.folder(dir, func(name string, _ bool) bool { return installed(name) })
+	for name := range t.walk(dir, func(name string) bool { return path.Base(name) == "node_modules" }) {
+		if hasSuffix(name, scriptExtensions...) {
+			s.imports(t, path.Join(dir, name))
+		}
+	}
+}
+
+// script records a file that is imported, with the packages that it can import.
+func (s *scriptTrace) script(t *tracer, name string) {
+	if !s.covered(name) {
+		t.file(name)
+	}
+	for dir := range t.upInRepository(path.Dir(name)) {
+		if t.isFile(dir, "package.json") {
+			s.project(t, path.Join(dir, "package.json"))
+		}
+	}
+	if hasSuffix(name, scriptExtensions...) {
+		s.imports(t, name)
+	}
+}
+
+func (s *scriptTrace) project(t *tracer, manifest string) {
+	if s.seen[manifest] {
+		return
+	}
+	s.seen[manifest] = true
+	project, err := readNPM(t.files, manifest)
+	if err != nil {
+		s.err = err
+		t.doubt(manifest + " cannot be read")
+		return
+	}
+	project.trace(t)
+	s.projects = append(s.projects, project)
+}
+
+func (s *scriptTrace) imports(t *tracer, name string) {
+	if s.seen[name] {
+		return
+	}
+	s.seen[name] = true
+	for dir := range t.upInRepository(path.Dir(name)) {
+		if s.seen[dir] {
+			break
+		}
+		s.seen[dir] = true
+		t.file(dir, "package.json")
+		s.tsconfig(t, path.Join(dir, "tsconfig.json"), "")
+		s.tsconfig(t, path.Join(dir, "jsconfig.json"), "")
+	}
+	source, _ := fs.ReadFile(t.FS, name)
+	for _, match := range importedPath().FindAllSubmatch(source, -1) {
+		written := string(match[1])
+		if start, _, computed := strings.Cut(written, "${"); computed || len(match[2]) > 0 {
+			written = start + "*" // esbuild bundles every file that it could be
+		}
+		s.module(t.through(name), path.Dir(name), written)
+	}
+}
+
+// module records whatever a path could resolve to, with or without an extension.
+func (s *scriptTrace) module(t *tracer, dir, written string) {
+	start, _, isGlob := strings.Cut(written, "*")
+	if isGlob {
+		start = path.Dir(start + "x")
+	}
+	target, inside := t.resolve(dir, start)
+	if !inside || hasSegment(written, "node_modules") {
+		return
+	}
+	if isGlob || t.isDir(target) {
+		s.folder(t, target)
+		s.script(t, path.Join(target, "package.json"))
+	}
+	stem := target
+	if hasSuffix(target, scriptExtensions...) { // TypeScript imports x.ts as x.js
+		stem = strings.TrimSuffix(target, path.Ext(target))
+	}
+	if !s.covered(target) && !s.seen[stem+".*"] {
+		s.seen[stem+".*"] = true
+		base := path.Base(stem)
+		t.folder(path.Dir(stem), func(name string, isDir bool) bool {
+			first, _, _ := strings.Cut(name, "/")
+			return first == "node_modules" || first != base && (isDir || !strings.HasPrefix(name, base+"."))
+		})
+	}
+	for _, extension := range append([]string{"", ".json"}, scriptExtensions...) {
+		for _, name := range []string{target + extension, stem + extension} {
+			if t.isFile(name) {
+				s.script(t, name)
+			}
+		}
+	}
+}
+
+// tsconfig records a configuration, those that it extends, and the folders that
+// it lets a bare name stand for. It returns its baseUrl, or else the given one.
+func (s *scriptTrace) tsconfig(t *tracer, name, base string) string {
+	if t.file(name); s.seen[name] || !t.isFile(name) {
+		return cmp.Or(s.bases[name], base)
+	}
+	s.seen[name] = true
+	text, _ := t.text(name)
+	text = jsonLastComma().ReplaceAllString(jsonComment().ReplaceAllString(text, "$1"), "$1$2")
+	config, err := document.Parse(name, []byte(text))
+	if err != nil {
+		t.doubt(name + " cannot be parsed")
+		return base
+	}
+	t, dir := t.through(name), path.Dir(name)
+	for node := range document.Walk(document.Get(config, "extends")) {
+		if !strings.HasPrefix(node.Value, ".") {
+			continue
+		}
+		if parent, inside := t.resolve(dir, node.Value); inside {
+			base = s.tsconfig(t, parent+".json", base)
+			if !t.isDir(parent) {
+				base = s.tsconfig(t, parent, base)
+			}
+		}
+	}
+	if written := document.TextAt(config, "compilerOptions", "baseUrl"); written != "" {
+		base, _ = t.resolve(dir, written)
+		s.bases[name] = base
+		s.module(t, dir, written+"/*")
+	}
+	for node := range document.Walk(document.Get(config, "compilerOptions", "paths")) {
+		if node.Value != "" {
+			s.module(t, cmp.Or(base, dir), node.Value)
+		}
+	}
+	return base
+}

@@ -1,0 +1,150 @@
+package build
+
+import (
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/evanw/esbuild/pkg/api"
+	"github.com/evanw/esbuild/pkg/cli"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/document"
+)
+
+// reservedFlags would send esbuild's output elsewhere, or put the host's paths in it.
+var reservedFlags = []string{"outdir", "outfile", "metafile", "mangle-cache", "watch", "serve", "servedir", "analyze", "allow-overwrite", "abs-paths", "bundle"}
+
+var wordStart = lazyRegexp(`([a-z0-9])([A-Z])`)
+
+// readOptions turns BuildProperties into esbuild's flags, as SAM does, and has
+// esbuild's own parser judge each.
+func (e *bundleBuild) readOptions() error {
+	properties, err := e.properties()
+	if err != nil {
+		return err
+	}
+	e.flags = []string{"--bundle", "--platform=node", "--target=es2020", "--format=cjs", "--minify"}
+	var entries []string
+	for key, value := range document.Entries(properties) {
+		name := strings.ToLower(wordStart().ReplaceAllString(key.Value, "$1-$2"))
+		var flags []string
+		switch {
+		case document.IsNull(value):
+		case name == "use-npm-ci": // a lock is always obeyed
+			_, err = e.flag(false, "BuildProperties", key.Value)
+		case name == "entry-points":
+			entries, err = e.list(key.Value, value)
+		default:
+			flags, err = e.flagsOf(name, key, value)
+		}
+		if err != nil {
+			return err
+		}
+		e.flags = append(e.flags, flags...)
+	}
+	if e.options, err = cli.ParseBuildOptions(e.flags); err != nil {
+		return e.at(properties, diag.Input("bad-build-setting", "esbuild: %w", err))
+	}
+	return e.findEntries(entries, document.Get(properties, "EntryPoints"))
+}
+
+func (e *bundleBuild) list(key string, node *yaml.Node) ([]string, error) {
+	items := []*yaml.Node{node}
+	if node.Kind == yaml.SequenceNode && !document.HasCustomTag(node) {
+		items = node.Content
+	}
+	var texts []string
+	for _, item := range items {
+		text, err := e.literal("BuildProperties."+key, item)
+		if err != nil {
+			return nil, err
+		}
+		texts = append(texts, text)
+	}
+	return texts, nil
+}
+
+func (e *bundleBuild) flagsOf(name string, key, value *yaml.Node) ([]string, error) {
+	refuse := func(why string) error {
+		return e.at(key, diag.Input("bad-build-setting", "BuildProperties.%s cannot be used: %s", key.Value, why))
+	}
+	values, err := e.list(key.Value, value)
+	on, isBoolean := boolean(value)
+	switch {
+	case err != nil:
+		return nil, err
+	case name == "bundle" && on:
+		return nil, nil
+	case slices.Contains(reservedFlags, name):
+		return nil, refuse("firstgo decides how and where esbuild writes")
+	case name == "external" && slices.Contains(values, "./node_modules/*"):
+		return nil, refuse("node_modules is not shipped beside a bundle; name the packages that a layer holds")
+	}
+	parses := func(flags ...string) error {
+		_, err := cli.ParseBuildOptions(flags)
+		return err
+	}
+	var flags []string
+	switch {
+	case isBoolean && on && parses("--"+name) == nil:
+		flags = []string{"--" + name}
+	case isBoolean && !on && parses("--"+name+"=false") != nil && parses("--"+name) == nil: // such as Sourcemap: false
+	case isBoolean:
+		flags = []string{"--" + name + "=" + strconv.FormatBool(on)}
+	case len(values) > 0 && parses("--"+name+":"+values[0]) == nil:
+		for _, item := range values {
+			flags = append(flags, "--"+name+":"+item)
+		}
+	case len(values) > 0:
+		flags = []string{"--" + name + "=" + strings.Join(values, ",")}
+	}
+	if err := parses(flags...); err != nil {
+		return nil, refuse("esbuild says: " + err.Error())
+	}
+	return flags, nil
+}
+
+var entryExtensions = []string{"", ".ts", ".js", ".mts", ".mjs", ".cts", ".cjs", ".tsx", ".jsx"}
+
+func (e *bundleBuild) findEntries(entries []string, node *yaml.Node) error {
+	if len(entries) == 0 {
+		entries = []string{handlerModule(e.Handler)}
+	}
+	for _, entry := range entries {
+		stem, inside := e.Resolve(e.dir, entry)
+		found := []string{e.withExtension(stem, entryExtensions)}
+		if strings.Contains(entry, "*") && inside {
+			found, _ = doublestar.Glob(e.FS, stem, doublestar.WithFilesOnly())
+			found = slices.DeleteFunc(found, func(name string) bool { return hasSegment(relative(e.dir, name), "node_modules") })
+		}
+		if !inside || len(found) == 0 || found[0] == "" {
+			return e.at(node, diag.Input("entry-point-missing", "there is no entry point %s in %s", entry, e.Source).
+				Then("list the file under Metadata.BuildProperties.EntryPoints"))
+		}
+		e.entries = append(e.entries, found...)
+	}
+	return nil
+}
+
+// outputFolder is where in the package the bundle goes. esbuild drops the folder
+// that all entry points share; if the handler names it, the bundle goes back there.
+func (e *bundleBuild) outputFolder(outputs []api.OutputFile, out string) string {
+	module := handlerModule(e.Handler)
+	written := func(stem string) bool {
+		return slices.ContainsFunc(outputs, func(file api.OutputFile) bool {
+			name := filepath.ToSlash(file.Path)
+			return strings.TrimSuffix(name, path.Ext(name)) == path.Join(filepath.ToSlash(out), stem)
+		})
+	}
+	for folder := range upward(path.Dir(module)) {
+		if rest, _ := within(folder, module); !written(module) && written(rest) {
+			return folder
+		}
+	}
+	return "."
+}

@@ -1,0 +1,155 @@
+package build
+
+import (
+	"io/fs"
+	"iter"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/document"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// files is where a job is read from: the disk, or a git commit. One reading
+// serves both, so what a build uses and what counts as its inputs cannot drift apart.
+type files struct{ unit.Tree }
+
+// disk returns the volume that holds a path.
+func disk(onDisk string) files {
+	absolute, _ := filepath.Abs(onDisk)
+	root := filepath.VolumeName(absolute) + string(filepath.Separator)
+	return files{unit.Tree{FS: os.DirFS(root), Root: root}}
+}
+
+// locate turns a path on disk into one in FS. It is false if that lies outside.
+func (f files) locate(onDisk string) (string, bool) {
+	absolute, err := filepath.Abs(onDisk)
+	if err != nil {
+		return onDisk, false
+	}
+	return f.Resolve(".", absolute)
+}
+
+func (f files) exists(parts ...string) bool {
+	_, err := fs.Stat(f.FS, path.Join(parts...))
+	return err == nil
+}
+
+func (f files) isDir(parts ...string) bool {
+	info, err := fs.Stat(f.FS, path.Join(parts...))
+	return err == nil && info.IsDir()
+}
+
+func (f files) isFile(parts ...string) bool {
+	info, err := fs.Stat(f.FS, path.Join(parts...))
+	return err == nil && !info.IsDir()
+}
+
+// first returns the first of names that is a file in dir, or "".
+func (f files) first(dir string, names ...string) string {
+	for _, name := range names {
+		if f.isFile(dir, name) {
+			return path.Join(dir, name)
+		}
+	}
+	return ""
+}
+
+// namesIn lists the entries of dir that end in one of the suffixes.
+func (f files) namesIn(dir string, suffixes ...string) []string {
+	entries, _ := fs.ReadDir(f.FS, dir)
+	var names []string
+	for _, entry := range entries {
+		if hasSuffix(entry.Name(), suffixes...) {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
+}
+
+// text reads a file that a person wrote.
+func (f files) text(name string) (string, error) {
+	data, err := document.ReadFS(f.FS, name)
+	if err != nil {
+		return "", err
+	}
+	return document.Text(f.OnDisk(name), data)
+}
+
+// walk yields the files below dir by their paths from it, through links. It
+// passes over what is unreadable, since the build itself reports that.
+func (f files) walk(dir string, skip func(folder string) bool) iter.Seq[string] {
+	const maxLinks = 4 // links within linked folders; this ends a loop
+	var visit func(below string, links int, yield func(string) bool) bool
+	visit = func(below string, links int, yield func(string) bool) bool {
+		entries, _ := fs.ReadDir(f.FS, path.Join(dir, below))
+		for _, entry := range entries {
+			name, isDir, links := path.Join(below, entry.Name()), entry.IsDir(), links
+			if entry.Type()&fs.ModeSymlink != 0 {
+				isDir, links = f.isDir(dir, name), links+1
+			}
+			switch {
+			case !isDir:
+				if !yield(name) {
+					return false
+				}
+			case links > maxLinks || slices.Contains(workingFolders, entry.Name()) || skip != nil && skip(name):
+			case !visit(name, links, yield):
+				return false
+			}
+		}
+		return true
+	}
+	return func(yield func(string) bool) { visit(".", 0, yield) }
+}
+
+// workingFolders belong to other tools, and hold no sources.
+var workingFolders = []string{".git", ".aws-sam", ".firstgo", ".terraform", ".terragrunt-cache"}
+
+// upward yields dir and each folder above it.
+func upward(dir string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for at := dir; yield(at) && at != path.Dir(at); {
+			at = path.Dir(at)
+		}
+	}
+}
+
+// upInRepository is upward, but stops at the top of the git repository.
+func (f files) upInRepository(dir string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for at := range upward(dir) {
+			if !yield(at) || f.exists(at, ".git") {
+				return
+			}
+		}
+	}
+}
+
+// within returns the path of name from dir, if it is dir or lies below it.
+func within(dir, name string) (string, bool) {
+	switch {
+	case name == dir:
+		return ".", true
+	case dir == ".":
+		return name, true
+	}
+	return strings.CutPrefix(name, dir+"/")
+}
+
+// relative returns the path that leads from dir to name.
+func relative(dir, name string) string {
+	way, _ := filepath.Rel(filepath.FromSlash(dir), filepath.FromSlash(name))
+	return filepath.ToSlash(way)
+}
+
+func hasSuffix(name string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+}
+
+func hasPrefix(name string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}

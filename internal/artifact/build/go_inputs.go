@@ -1,0 +1,229 @@
+package build
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/mod/modfile"
+
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// GoInputs lists the files in fsys that the Go package in dir is compiled from,
+// under any build tags: the packages that it imports, what they embed, and the
+// files of its modules and workspace. It starts no program.
+func GoInputs(fsys fs.FS, dir string) unit.Inputs {
+	t := newTracer(files{unit.Tree{FS: fsys}}, nil)
+	traceGo(t, dir)
+	return t.inputs()
+}
+
+// goTrace follows imports through the modules that are in the tree.
+type goTrace struct {
+	// roots holds the folders in which each import path's packages may lie; "." is vendor.
+	roots map[string][]string
+	// published holds the modules that are required at a real version.
+	published map[string]bool
+	seen      map[string]bool
+}
+
+func traceGo(t *tracer, main string) {
+	g := goTrace{roots: map[string][]string{}, published: map[string]bool{}, seen: map[string]bool{}}
+	module := nearestRead(t, main, "go.mod")
+	if module == "" {
+		t.doubt("no go.mod was found above " + main)
+	} else {
+		g.module(t, module)
+	}
+	if workspace := nearestRead(t, main, "go.work"); workspace != "" {
+		g.workspace(t, workspace)
+	}
+	t.file(main, "default.pgo")
+	g.pkg(t, main)
+	// A module from elsewhere may import any package of a published one that is replaced here.
+	for _, name := range slices.Sorted(maps.Keys(g.published)) {
+		for _, root := range g.roots[name] {
+			if root == module {
+				continue
+			}
+			t.verbatim(root, func(name string, isDir bool) bool { return !isDir && !isGoSource(name) })
+			for file := range t.walk(root, nil) {
+				if strings.HasSuffix(file, ".go") {
+					g.pkg(t, path.Join(root, path.Dir(file)))
+				}
+			}
+		}
+	}
+}
+
+// nearestRead returns the nearest folder from dir upward that holds the file,
+// and records every place where one would have been found first.
+func nearestRead(t *tracer, dir, file string) string {
+	for at := range upward(dir) {
+		if t.file(at, file); t.isFile(at, file) {
+			return at
+		}
+	}
+	return ""
+}
+
+func (g goTrace) module(t *tracer, dir string) {
+	name := path.Join(dir, "go.mod")
+	t.file(name)
+	t.file(dir, "go.sum")
+	data, err := fs.ReadFile(t.FS, name)
+	var file *modfile.File
+	if err == nil {
+		file, err = modfile.Parse(name, data, nil)
+	}
+	if err != nil || file.Module == nil {
+		t.doubt(name + " cannot be read")
+		return
+	}
+	g.addRoot(file.Module.Mod.Path, dir)
+	for _, required := range file.Require {
+		if version := required.Mod.Version; version != "v0.0.0" && !strings.Contains(version, "-00010101000000-") {
+			g.published[required.Mod.Path] = true
+		}
+	}
+	g.replacements(t.through(name), dir, file.Replace)
+}
+
+func (g goTrace) workspace(t *tracer, dir string) {
+	name := path.Join(dir, "go.work")
+	t.file(dir, "go.work.sum")
+	data, _ := fs.ReadFile(t.FS, name)
+	file, err := modfile.ParseWork(name, data, nil)
+	if err != nil {
+		t.doubt(name + " cannot be read")
+		return
+	}
+	t = t.through(name)
+	for _, use := range file.Use {
+		if used, inside := t.resolve(dir, use.Path); inside {
+			g.module(t, used)
+		}
+	}
+	g.replacements(t, dir, file.Replace)
+}
+
+// replacements records where a module or workspace takes other modules from.
+func (g goTrace) replacements(t *tracer, dir string, replaced []*modfile.Replace) {
+	if t.file(dir, "vendor/modules.txt"); t.isDir(dir, "vendor") {
+		g.addRoot(".", path.Join(dir, "vendor"))
+	}
+	for _, replace := range replaced {
+		if !modfile.IsDirectoryPath(replace.New.Path) {
+			continue
+		}
+		if local, inside := t.resolve(dir, replace.New.Path); inside {
+			g.addRoot(replace.Old.Path, local)
+			t.file(local, "go.mod")
+		}
+	}
+}
+
+func (g goTrace) addRoot(module, dir string) {
+	if !slices.Contains(g.roots[module], dir) {
+		g.roots[module] = append(g.roots[module], dir)
+	}
+}
+
+func isGoSource(name string) bool {
+	return !strings.HasSuffix(name, "_test.go") &&
+		hasSuffix(name, ".go", ".s", ".S", ".sx", ".syso", ".h", ".hh", ".hpp", ".hxx", ".c", ".cc", ".cpp", ".cxx", ".m", ".f", ".swig", ".swigcxx")
+}
+
+var (
+	goEmbed     = lazyRegexp(`(?m)^\s*//go:embed\s+(.*)`)
+	goEmbedWord = lazyRegexp("\"(?:[^\"\\\\]|\\\\.)*\"|`[^`]*`|\\S+")
+	asmInclude  = lazyRegexp(`(?m)^\s*#\s*include\s+"([^"]+)"`)
+)
+
+func (g goTrace) pkg(t *tracer, dir string) {
+	if g.seen[dir] {
+		return
+	}
+	g.seen[dir] = true
+	t.verbatim(dir, func(name string, isDir bool) bool { return isDir || !isGoSource(name) })
+	for _, base := range t.namesIn(dir, ".go", ".s") {
+		name := path.Join(dir, base)
+		if strings.HasSuffix(base, "_test.go") || hasPrefix(base, "_", ".") {
+			continue
+		}
+		source, err := fs.ReadFile(t.FS, name)
+		if err != nil {
+			t.doubt(name + " cannot be read")
+		} else if strings.HasSuffix(base, ".go") {
+			g.source(t.through(name), name, source)
+		} else {
+			for _, include := range asmInclude().FindAllSubmatch(source, -1) {
+				if header, inside := t.resolve(dir, string(include[1])); inside {
+					t.through(name).file(header)
+				}
+			}
+		}
+	}
+}
+
+func (g goTrace) source(t *tracer, name string, source []byte) {
+	file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ImportsOnly)
+	if err != nil {
+		t.doubt(name + " cannot be parsed")
+		return
+	}
+	for _, spec := range file.Imports {
+		imported, _ := strconv.Unquote(spec.Path.Value)
+		switch imported {
+		case "C":
+			t.doubt(name + " uses cgo, which can include any file")
+		case "embed":
+			traceEmbeds(t, path.Dir(name), source)
+		}
+		if !fs.ValidPath(imported) {
+			continue // the compiler refuses it
+		}
+		for module := range upward(imported) {
+			rest, _ := within(module, imported)
+			for _, root := range g.roots[module] {
+				if dir := path.Join(root, rest); module != "." || t.isDir(dir) {
+					g.pkg(t, dir)
+				}
+			}
+		}
+	}
+}
+
+func traceEmbeds(t *tracer, dir string, source []byte) {
+	for _, directive := range goEmbed().FindAllSubmatch(source, -1) {
+		for _, pattern := range goEmbedWord().FindAllString(string(directive[1]), -1) {
+			if unquoted, err := strconv.Unquote(pattern); err == nil {
+				pattern = unquoted
+			}
+			pattern = strings.TrimPrefix(pattern, "all:")
+			if !fs.ValidPath(pattern) {
+				continue // the compiler refuses it
+			}
+			if !strings.ContainsAny(pattern, `*?[\`) {
+				t.verbatim(path.Join(dir, pattern), nil)
+				continue
+			}
+			globs := strings.Split(pattern, "/")
+			t.verbatim(dir, func(name string, isDir bool) bool {
+				segments := strings.Split(name, "/")
+				for i := range min(len(globs), len(segments)) {
+					if matches, _ := path.Match(globs[i], segments[i]); !matches {
+						return true
+					}
+				}
+				return !isDir && len(segments) < len(globs)
+			})
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package build
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+var nodeExtensions = []string{".js", ".mjs", ".cjs"}
+
+// handlerModule is the path of a Node.js handler's file, without its extension.
+func handlerModule(handler string) string {
+	dir, file := path.Split(handler)
+	module, _, _ := strings.Cut(file, ".")
+	return path.Join(dir, module)
+}
+
+// withExtension returns the first file that is stem and one of the extensions, or "".
+func (f files) withExtension(stem string, extensions []string) string {
+	for _, extension := range extensions {
+		if f.isFile(stem + extension) {
+			return stem + extension
+		}
+	}
+	return ""
+}
+
+// handlerFiles lists the files of which Lambda needs one to start the handler.
+// It is empty where that cannot be told.
+func handlerFiles(runtime, handler string) []string {
+	module := handler[:max(0, strings.LastIndex(handler, "."))]
+	var stems, extensions []string
+	switch {
+	case strings.HasPrefix(runtime, "provided"):
+		return []string{"bootstrap"}
+	case handler == "" || strings.HasPrefix(handler, "/"): // a layer's, in /opt
+	case runtime == "go1.x":
+		return []string{path.Clean(handler)}
+	case strings.HasPrefix(runtime, "python"):
+		stems, extensions = []string{strings.ReplaceAll(strings.TrimPrefix(module, "./"), ".", "/")}, []string{".py", "/__init__.py", ".pyc", ".so", ".abi3.so"}
+	case strings.HasPrefix(runtime, "nodejs"):
+		stem := handlerModule(handler)
+		stems, extensions = []string{stem, "node_modules/" + stem}, slices.Concat(nodeExtensions, []string{"", "/index.js", "/package.json"})
+	case strings.HasPrefix(runtime, "ruby"):
+		stems, extensions = []string{handlerModule(handler)}, []string{".rb"}
+	}
+	var names []string
+	for _, stem := range stems {
+		for _, extension := range extensions {
+			names = append(names, stem+extension)
+		}
+	}
+	return names
+}
+
+// CheckHandler warns if a package lacks the file that Lambda starts from. It is
+// no error, since a layer may hold that file. has tells whether the package holds a name.
+func CheckHandler(ctx context.Context, job Job, has func(name string) bool) {
+	if names := handlerFiles(job.Runtime, job.Handler); !job.Layer && len(names) > 0 && !slices.ContainsFunc(names, has) {
+		report.Warn(ctx, "%s: the package has no %s; unless a layer holds it, the handler %s will not start", job.label(), names[0], cmp.Or(job.Handler, "bootstrap"))
+	}
+}

@@ -1,0 +1,157 @@
+package build
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/document"
+)
+
+// Job is one function or layer to build. Its paths are on disk.
+type Job struct {
+	// Name is the logical id. A nested stack's may have "Parent/" in front.
+	Name string
+	// Source is the folder of the code, or a single file.
+	Source string
+	// Runtime is Lambda's name for it. Without one, and without a BuildMethod,
+	// the source is taken as it is.
+	Runtime string
+	// Architecture is x86_64, the default, or arm64.
+	Architecture string
+	Handler      string
+	Layer        bool
+	// Manifest, if set, stands in for the requirements.txt, package.json or Makefile.
+	Manifest string
+	// Omit holds outputs, such as the build folder, that are no part of a source they lie in.
+	Omit []string
+
+	// Metadata is the resource's Metadata in a SAM template, or nil.
+	Metadata *yaml.Node
+	// BaseDir is where the paths in Metadata start; by default the folder of File.
+	BaseDir string
+	// File and Line locate the resource, for errors.
+	File string
+	Line int
+}
+
+// Lambda's architectures.
+const (
+	x86 = "x86_64"
+	arm = "arm64"
+)
+
+func checkArchitecture(name string) (string, *diag.Error) {
+	if name = cmp.Or(name, x86); name != x86 && name != arm {
+		return "", diag.Input("unknown-architecture", "Lambda has no architecture %q", name).With(diag.Suggest(name, []string{x86, arm}))
+	}
+	return name, nil
+}
+
+// label is what messages call the job.
+func (j Job) label() string { return cmp.Or(j.Name, j.Source) }
+
+func (j Job) baseDir() string { return cmp.Or(j.BaseDir, filepath.Dir(j.File)) }
+
+// at places an error at node, or else at the resource, and names the job in it.
+func (j Job) at(node *yaml.Node, err *diag.Error) *diag.Error {
+	line := j.Line
+	if node != nil {
+		line = cmp.Or(node.Line, line)
+	}
+	err = err.At(j.File, line)
+	err.Summary = j.label() + ": " + err.Summary
+	return err
+}
+
+// setting returns the text of a key of Metadata, or "".
+func (j Job) setting(key string) (string, error) {
+	node := document.Get(j.Metadata, key)
+	if document.IsNull(node) {
+		return "", nil
+	}
+	return j.literal("Metadata."+key, node)
+}
+
+func (j Job) literal(name string, node *yaml.Node) (string, error) {
+	text, ok := document.Scalar(node)
+	if !ok {
+		return "", j.at(node, diag.Input("bad-build-setting", "%s must be a plain value", name).
+			Then("write the value out; a build comes before any function such as Ref is resolved"))
+	}
+	return text, nil
+}
+
+// flag reads a true or false of Metadata.
+func (j Job) flag(fallback bool, keys ...string) (bool, error) {
+	node := document.Get(j.Metadata, keys...)
+	if document.IsNull(node) {
+		return fallback, nil
+	}
+	if value, ok := boolean(node); ok {
+		return value, nil
+	}
+	return false, j.at(node, diag.Input("bad-build-setting", "Metadata.%s must be true or false", strings.Join(keys, ".")))
+}
+
+// boolean accepts the spellings of YAML 1.1, which is what SAM reads.
+func boolean(node *yaml.Node) (value, ok bool) {
+	text, _ := document.Scalar(node)
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true, true
+	case "false", "no", "off":
+		return false, true
+	}
+	return false, false
+}
+
+// properties returns Metadata.BuildProperties, which may be nil.
+func (j Job) properties() (*yaml.Node, error) {
+	node := document.Get(j.Metadata, "BuildProperties")
+	if !document.IsNull(node) && (!document.IsMap(node) || document.HasCustomTag(node)) {
+		return nil, document.Expected(j.File, node, "Metadata.BuildProperties", "a map")
+	}
+	return node, nil
+}
+
+// allowProperties refuses any of BuildProperties but the known ones.
+func (j Job) allowProperties(method string, known ...string) error {
+	node, err := j.properties()
+	for key := range document.Entries(node) {
+		if !slices.Contains(known, key.Value) {
+			refusal := diag.Input("bad-build-setting", "a %s build has no property %s", method, key.Value)
+			if len(known) > 0 {
+				refusal = refusal.With(diag.Suggest(key.Value, known))
+			}
+			return j.at(key, refusal.Then("remove it, or %s", buildWithSAM))
+		}
+	}
+	return err
+}
+
+// settings is all that decides a build, other than files.
+func (j Job) settings() string {
+	text := fmt.Sprintf("%q %q %q %q %t", j.Name, j.Runtime, cmp.Or(j.Architecture, x86), j.Handler, j.Layer)
+	for _, key := range slices.Concat([]string{"BuildMethod", "BuildProperties", "BuildArchitecture", "SkipBuild"}, makeSettings) {
+		if node := document.Get(j.Metadata, key); node != nil {
+			text += " " + key
+			for part := range document.Walk(node) {
+				text += fmt.Sprintf(" %q %q", document.Keys(part), part.Value)
+			}
+		}
+	}
+	return text
+}
+
+// WantsSourceMaps reports whether the job's bundle comes with source maps. SAM
+// then adds --enable-source-maps to the function's NODE_OPTIONS.
+func (j Job) WantsSourceMaps() bool {
+	on, _ := boolean(document.Get(j.Metadata, "BuildProperties", "Sourcemap"))
+	return on && document.TextAt(j.Metadata, "BuildMethod") == "esbuild"
+}

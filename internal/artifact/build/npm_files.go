@@ -1,0 +1,123 @@
+package build
+
+import (
+	"encoding/json"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// unpacked is what `npm pack` leaves out of the package in dir. It is worked out
+// here so that a function with no dependencies needs no npm.
+func unpacked(f files, dir string) litter {
+	manifest, _ := readPackage(f, path.Join(dir, "package.json"))
+	list := &packList{files: f, dir: dir, listed: manifest.Files, required: []string{"package.json", path.Clean(manifest.Main)}}
+	var bin string
+	var bins map[string]string
+	_, _ = json.Unmarshal(manifest.Bin, &bin), json.Unmarshal(manifest.Bin, &bins) // it is one or the other, or absent
+	for _, name := range append(slices.Collect(maps.Values(bins)), bin) {
+		list.required = append(list.required, path.Clean(name))
+	}
+	return list.leavesOut
+}
+
+type packList struct {
+	files
+	dir string
+	// listed is the files field of package.json, and required what is packed whatever it says.
+	listed, required []string
+	// rules holds each folder's []ignoreRule.
+	rules sync.Map
+}
+
+var (
+	neverPacked = lazyRegexp(`^(node_modules|package-lock\.json|yarn\.lock|pnpm-lock\.yaml|bun\.lockb?|\.lock-wscript|\.wafpickle-.*|build/config\.gypi)$` +
+		`|(^|/)(\.npmrc|\.npmignore|\.gitignore|\.git|\.svn|\.hg|CVS|npm-debug\.log|\.[^/]*\.swp|\._[^/]*|[^/]*\.orig)$`)
+	alwaysPacked = lazyRegexp(`(?i)^(readme|copying|licen[cs]e)(\.[^/]*[^~$/])?$`)
+)
+
+func (p *packList) leavesOut(name string, isDir bool) bool {
+	if neverPacked().MatchString(name) {
+		return true
+	}
+	if !isDir && alwaysPacked().MatchString(name) || slices.ContainsFunc(p.required, func(file string) bool {
+		_, leadsThere := within(name, file)
+		return leadsThere
+	}) {
+		return false
+	}
+	// A folder that is entered for a required file's sake is still ignored for the rest.
+	for at := name; at != "."; at = path.Dir(at) {
+		if p.ignored(at, isDir || at != name) {
+			return true
+		}
+	}
+	return p.listed != nil && !isDir && !p.isListed(name)
+}
+
+func (p *packList) isListed(name string) bool {
+	listed := false
+	for _, entry := range p.listed {
+		glob, negated := strings.CutPrefix(entry, "!")
+		if glob = strings.TrimPrefix(path.Clean(glob), "/"); negated && !strings.Contains(entry, "/") {
+			glob = "**/" + glob
+		}
+		for at := range upward(name) {
+			if doublestar.MatchUnvalidated(glob, at) {
+				listed = !negated
+			}
+		}
+	}
+	return listed
+}
+
+// ignored applies the ignore files from the top down; the last rule to match decides.
+func (p *packList) ignored(name string, isDir bool) bool {
+	ignored := false
+	for _, folder := range slices.Backward(slices.Collect(upward(path.Dir(name)))) {
+		below, _ := within(folder, name)
+		for _, rule := range p.rulesOf(folder) {
+			if (isDir || !rule.foldersOnly) && doublestar.MatchUnvalidated(rule.glob, strings.ToLower(below)) {
+				ignored = !rule.negated
+			}
+		}
+	}
+	return ignored
+}
+
+// ignoreRule is a line of an ignore file. npm matches without regard to case.
+type ignoreRule struct {
+	glob                 string
+	negated, foldersOnly bool
+}
+
+func (p *packList) rulesOf(folder string) []ignoreRule {
+	if known, ok := p.rules.Load(folder); ok {
+		return known.([]ignoreRule)
+	}
+	var rules []ignoreRule
+	if file := p.first(path.Join(p.dir, folder), ".npmignore", ".gitignore"); file != "" && (folder != "." || p.listed == nil) {
+		text, _ := p.text(file)
+		for line := range strings.Lines(strings.ToLower(text)) {
+			if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+				continue
+			}
+			var rule ignoreRule
+			line, rule.negated = strings.CutPrefix(line, "!")
+			line, rule.foldersOnly = strings.CutSuffix(line, "/")
+			if rule.glob = strings.TrimPrefix(line, "/"); !strings.Contains(line, "/") {
+				rule.glob = "**/" + line
+			}
+			if strings.HasSuffix(rule.glob, "/**") {
+				rule.glob += "/*" // what is in the folder, not the folder
+			}
+			rules = append(rules, rule)
+		}
+	}
+	p.rules.Store(folder, rules)
+	return rules
+}

@@ -1,0 +1,59 @@
+package build
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/proc"
+)
+
+// run runs a toolchain's program once there is room for it. The command's Env
+// must hold no secret: it is part of the line that repeats a failure.
+func (b *Builder) run(ctx context.Context, command proc.Command) error {
+	if err := b.slots.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer b.slots.Release(1)
+	err := proc.Run(ctx, command)
+	if exit := proc.Exit(err); exit != nil && ctx.Err() == nil && len(command.Env) > 0 {
+		command.Args = slices.Concat([]string{"env"}, command.Env, command.Args)
+		exit.Command = command.String()
+		return diag.From(err).Then("to repeat it: %s", exit.Command)
+	}
+	return err
+}
+
+// version returns what a program prints when it is asked for its version.
+func (b *Builder) version(ctx context.Context, args ...string) (string, error) {
+	question := strings.Join(args, " ")
+	if known, ok := b.versions.Load(question); ok {
+		return known.(string), nil
+	}
+	if err := b.slots.Acquire(ctx, 1); err != nil {
+		return "", err
+	}
+	defer b.slots.Release(1)
+	if known, ok := b.versions.Load(question); ok {
+		return known.(string), nil
+	}
+	answer, err := proc.Output(ctx, proc.Command{Args: args})
+	if err != nil {
+		return "", err
+	}
+	version := strings.TrimSpace(string(answer))
+	b.versions.Store(question, version)
+	return version, nil
+}
+
+// environment returns the variables whose NAME=VALUE starts with one of the prefixes, as one text.
+func environment(prefixes ...string) string {
+	set := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		_, value, _ := strings.Cut(entry, "=")
+		return value == "" || !hasPrefix(entry, prefixes...)
+	})
+	slices.Sort(set)
+	return strings.Join(set, "\x00")
+}

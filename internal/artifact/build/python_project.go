@@ -1,0 +1,255 @@
+package build
+
+import (
+	"cmp"
+	"errors"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+// pythonProject is a list of Python dependencies, in any of the forms that hold one.
+type pythonProject struct {
+	files
+	// tool turns manifest into requirements. For Pip they are read already.
+	tool         Tool
+	manifest     string
+	requirements requirements
+	// lock and locals, the folders and archives that it names, are for UV and Poetry.
+	lock   string
+	locals []string
+}
+
+type pyproject struct {
+	Project struct {
+		Name         string
+		Dependencies []string
+		Dynamic      []string
+	}
+	Tool struct {
+		UV struct {
+			Sources   map[string]any
+			Workspace struct{ Members, Exclude []string }
+		}
+		Poetry struct{ Dependencies map[string]any }
+	}
+}
+
+func (p pyproject) usesPoetry() bool {
+	_, listsPython := p.Tool.Poetry.Dependencies["python"]
+	return len(p.Tool.Poetry.Dependencies) > 1 || len(p.Tool.Poetry.Dependencies) == 1 && !listsPython
+}
+
+func (p pyproject) hasDependencies() bool {
+	return len(p.Project.Dependencies) > 0 || p.usesPoetry() || slices.Contains(p.Project.Dynamic, "dependencies")
+}
+
+func readTOML(f files, name string, into any) error {
+	text, err := f.text(name)
+	if err != nil {
+		return err
+	}
+	if err := toml.Unmarshal([]byte(text), into); err != nil {
+		line := 0
+		if fault, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ = fault.Position()
+		}
+		return diag.Input("bad-manifest", "%w", err).At(f.OnDisk(name), line)
+	}
+	return nil
+}
+
+// findPython returns the dependencies that dir declares, or nil if it has none.
+// requirements.txt comes first, as under SAM, unless preferProject is set.
+func findPython(f files, dir, base string, preferProject bool) (*pythonProject, error) {
+	names := []string{"requirements.txt", "pyproject.toml"}
+	if preferProject {
+		slices.Reverse(names)
+	}
+	for _, name := range names {
+		if f.isFile(dir, name) {
+			project, err := readPython(f, path.Join(dir, name), base, "")
+			if project != nil || err != nil || name == "requirements.txt" {
+				return project, err
+			}
+		}
+	}
+	if f.isFile(dir, "Pipfile") {
+		var pipfile struct{ Packages map[string]any }
+		if err := readTOML(f, path.Join(dir, "Pipfile"), &pipfile); err != nil || len(pipfile.Packages) > 0 {
+			return nil, diag.Input("build-unsupported", "firstgo does not install from a Pipfile").At(f.OnDisk(path.Join(dir, "Pipfile")), 0).
+				Then("run `pipenv requirements > requirements.txt`; an empty requirements.txt installs nothing")
+		}
+	}
+	return nil, nil
+}
+
+// readPython reads a manifest, for the given tool or else the one that its lock
+// belongs to. It returns nil if there is nothing to install.
+func readPython(f files, manifest, base string, tool Tool) (*pythonProject, error) {
+	dir := path.Dir(manifest)
+	if hasSuffix(manifest, "uv.lock", "poetry.lock") {
+		manifest = path.Join(dir, "pyproject.toml")
+	}
+	p := &pythonProject{files: f, tool: Pip, manifest: manifest}
+	reader := newRequirementsReader(f, dir, base)
+	if !strings.HasSuffix(manifest, ".toml") {
+		if err := reader.file(manifest, false); err != nil || len(reader.items) == 0 && !reader.remote {
+			return nil, err
+		}
+		p.requirements = reader.requirements
+		return p, nil
+	}
+
+	var project pyproject
+	if err := readTOML(f, manifest, &project); err != nil {
+		return nil, err
+	}
+	if !project.hasDependencies() && tool != UV && tool != Poetry {
+		return nil, nil
+	}
+	if lock := uvLock(f, dir); lock != "" && (tool == UV || tool == "") {
+		p.tool, p.lock = UV, lock
+		return p, p.readUVLock(normalName(project.Project.Name))
+	}
+	if lock := f.first(dir, "poetry.lock"); lock != "" && (tool == Poetry || tool == "") {
+		p.tool, p.lock = Poetry, lock
+		return p, p.readPoetryLock()
+	}
+	// Without its own tool's lock, these would be looked up by name on the public index.
+	unlocked := diag.Input("lock-missing", "these dependencies can be installed only from a lock file").At(f.OnDisk(manifest), 0)
+	switch {
+	case project.usesPoetry():
+		return nil, unlocked.Then("run `poetry lock`, and commit poetry.lock")
+	case len(project.Tool.UV.Sources) > 0, slices.Contains(project.Project.Dynamic, "dependencies"):
+		return nil, unlocked.Then("run `uv lock`, and commit uv.lock; or write a requirements.txt")
+	}
+	reader = newRequirementsReader(f, dir)
+	for _, dependency := range project.Project.Dependencies {
+		if err := reader.requirement(dependency, false); err != nil {
+			return nil, diag.From(err).At(f.OnDisk(manifest), 0)
+		}
+	}
+	if p.requirements = reader.requirements; len(reader.items) == 0 {
+		return nil, nil
+	}
+	return p, nil
+}
+
+// uvLock returns the lock of the project in dir or of its workspace, or "".
+func uvLock(f files, dir string) string {
+	for root := range f.upInRepository(dir) {
+		var project pyproject
+		if root != dir && (readTOML(f, path.Join(root, "pyproject.toml"), &project) != nil ||
+			!matchesAny(project.Tool.UV.Workspace.Members, relative(root, dir)) ||
+			matchesAny(project.Tool.UV.Workspace.Exclude, relative(root, dir))) {
+			continue
+		}
+		if lock := f.first(root, "uv.lock"); lock != "" {
+			return lock
+		}
+	}
+	return ""
+}
+
+func matchesAny(globs []string, name string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool { return doublestar.MatchUnvalidated(path.Clean(glob), name) })
+}
+
+// readUVLock finds the local packages that the named one leads to.
+func (p *pythonProject) readUVLock(name string) error {
+	type edges []struct{ Name string }
+	var lock struct {
+		Package []struct {
+			Name         string
+			Source       struct{ Editable, Directory, Path, Registry string }
+			Dependencies edges
+			Optional     map[string]edges `toml:"optional-dependencies"`
+			Dev          map[string]edges `toml:"dev-dependencies"`
+		}
+	}
+	if err := readTOML(p.files, p.lock, &lock); err != nil {
+		return err
+	}
+	reached := []string{name}
+	follow := func(list edges) {
+		for _, edge := range list {
+			if !slices.Contains(reached, edge.Name) {
+				reached = append(reached, edge.Name)
+			}
+		}
+	}
+	for i := 0; i < len(reached); i++ {
+		for _, locked := range lock.Package {
+			if locked.Name != reached[i] && name != "" {
+				continue
+			}
+			follow(locked.Dependencies)
+			for _, list := range locked.Optional {
+				follow(list)
+			}
+			for _, list := range locked.Dev {
+				follow(list)
+			}
+			if source := locked.Source; locked.Name != name {
+				p.addLocal(cmp.Or(source.Editable, source.Directory, source.Path, source.Registry))
+			}
+		}
+	}
+	return nil
+}
+
+func (p *pythonProject) readPoetryLock() error {
+	var lock struct {
+		Package []struct{ Source struct{ Type, URL string } }
+	}
+	err := readTOML(p.files, p.lock, &lock)
+	for _, locked := range lock.Package {
+		if locked.Source.Type == "directory" || locked.Source.Type == "file" {
+			p.addLocal(locked.Source.URL)
+		}
+	}
+	return err
+}
+
+func (p *pythonProject) addLocal(location string) {
+	written, isLocal := localPath(location)
+	if location == "" || !isLocal {
+		return
+	}
+	if name, inside := p.Resolve(path.Dir(p.lock), written); !inside {
+		p.requirements.doubts = append(p.requirements.doubts, written+" is outside the repository")
+	} else if !slices.Contains(p.locals, name) {
+		p.locals = append(p.locals, name)
+	}
+}
+
+func (p *pythonProject) trace(t *tracer) {
+	t = t.through(p.manifest)
+	t.file(p.manifest)
+	t.doubt(p.requirements.doubts...)
+	for _, name := range p.requirements.read {
+		t.file(name)
+	}
+	for dir := range p.upInRepository(path.Dir(p.manifest)) {
+		t.file(dir, "uv.toml")
+		t.file(dir, "pyproject.toml") // may set uv's indexes, or make this a workspace
+	}
+	if p.lock != "" {
+		t.file(p.lock)
+	}
+	locals := slices.Concat(p.locals, p.requirements.wheelFolders)
+	for _, item := range p.requirements.items {
+		if item.local != "" {
+			locals = append(locals, item.local)
+		}
+	}
+	for _, local := range locals {
+		t.folder(local, pythonLitter(p.files, local))
+	}
+}

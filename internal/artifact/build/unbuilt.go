@@ -1,0 +1,178 @@
+package build
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/document"
+)
+
+// Unbuilt says why the job's source, zipped as it is, would lack dependencies or
+// need compiling. It is "" for a source that needs no build, and for the output
+// of one, whoever made it.
+func Unbuilt(job Job) string {
+	s := subject{Job: job, files: disk(job.Source)}
+	s.dir, _ = s.locate(job.Source)
+	method, err := s.method()
+	switch {
+	case err != nil || method == "":
+		return ""
+	case strings.HasPrefix(method, "python"):
+		return s.missingDistributions()
+	case method == "esbuild":
+		return s.unbundled()
+	case strings.HasPrefix(method, "nodejs"):
+		if reason := s.onlyTypeScript(); reason != "" {
+			return reason
+		}
+		return s.missingModules()
+	case method == "makefile" || strings.HasPrefix(method, "provided"):
+		if reason := s.unmade(); reason != "" {
+			return reason
+		}
+	}
+	return s.uncompiled(method)
+}
+
+func (s subject) missingDistributions() string {
+	if s.Layer && s.exists(s.dir, "python") {
+		return ""
+	}
+	project, err := findPython(s.files, s.dir, s.dir, false)
+	if project == nil || err != nil {
+		if s.Layer {
+			return "a built Python layer has a python folder, and this has none"
+		}
+		if manifest := s.first(s.dir, "requirements.txt", "pyproject.toml", "Pipfile"); err != nil && len(s.namesIn(s.dir, ".dist-info")) == 0 {
+			return "the dependencies in " + path.Base(manifest) + " are not installed"
+		}
+		return ""
+	}
+	installed := map[string]bool{}
+	for _, folder := range s.namesIn(s.dir, ".dist-info", ".egg-info") {
+		installed[distributionOf(folder)] = true
+	}
+	var missing []string
+	for _, wanted := range project.requirements.items {
+		// A marker may rule a package out, and a path may not tell its name.
+		if len(installed) == 0 || wanted.name != "" && wanted.marker == "" && !installed[wanted.name] {
+			missing = append(missing, wanted.label())
+		}
+	}
+	if len(missing) == 0 && (len(installed) > 0 || project.tool == Pip) {
+		return ""
+	}
+	return notInstalled(path.Base(project.manifest), missing)
+}
+
+func notInstalled(manifest string, names []string) string {
+	if len(names) == 0 {
+		return "the dependencies in " + manifest + " are not installed"
+	}
+	return fmt.Sprintf("%s lists dependencies that are not installed: %s", manifest, diag.List(names, 5))
+}
+
+func (s subject) missingModules() string {
+	if s.Layer && !s.exists(s.dir, "nodejs") {
+		return "a built Node.js layer has a nodejs folder, and this has none"
+	}
+	manifest, err := readPackage(s.files, path.Join(s.dir, "package.json"))
+	if err != nil {
+		return ""
+	}
+	var missing []string
+	for name := range manifest.Dependencies {
+		if _, optional := manifest.OptionalDependencies[name]; !optional && !s.exists(s.dir, "node_modules", name) {
+			missing = append(missing, name)
+		}
+	}
+	if slices.Sort(missing); len(missing) > 0 {
+		return notInstalled("package.json", missing)
+	}
+	return ""
+}
+
+func (s subject) onlyTypeScript() string {
+	stem := path.Join(s.dir, handlerModule(s.Handler))
+	if s.Handler == "" || s.withExtension(stem, nodeExtensions) != "" {
+		return ""
+	}
+	if source := s.withExtension(stem, []string{".ts", ".mts", ".cts", ".tsx"}); source != "" {
+		return relative(s.dir, source) + " is TypeScript, which Lambda does not run"
+	}
+	return ""
+}
+
+func (s subject) unbundled() string {
+	if reason := s.onlyTypeScript(); reason != "" {
+		return reason
+	}
+	for _, entry := range document.Items(document.Get(s.Metadata, "BuildProperties", "EntryPoints")) {
+		if hasSuffix(entry.Value, ".ts", ".mts", ".cts", ".tsx") && s.isFile(s.dir, entry.Value) {
+			return entry.Value + " is TypeScript, which Lambda does not run"
+		}
+	}
+	return s.missingModules()
+}
+
+// unmade looks for the rule that would build the job. An output that holds a
+// copy of the Makefile is told from a source by its bootstrap.
+func (s subject) unmade() string {
+	makefile, err := s.makefile()
+	if err != nil || s.isFile(s.dir, "bootstrap") && !s.hasGoFiles(s.dir) {
+		return ""
+	}
+	if _, inside := within(s.dir, makefile); !inside || strings.Contains(s.dir, ".aws-sam/") {
+		return ""
+	}
+	if text, _ := s.text(makefile); strings.Contains(text, "build-"+s.logicalID()) || strings.Contains(text, "build-%") {
+		return "the Makefile's rule build-" + s.logicalID() + " has not been run"
+	}
+	return ""
+}
+
+// uncompiled names the sign that a folder holds sources in a compiled language,
+// or a manifest whose packages are absent, rather than a finished package.
+func (s subject) uncompiled(method string) string {
+	var signs []string
+	switch language := foreignLanguage(method); {
+	case language == "Java":
+		signs = []string{"pom.xml", "build.gradle", "build.gradle.kts", "build.sbt"}
+		if len(s.namesIn(s.dir, signs...)) == 0 && !s.holds(".class", ".jar") {
+			return "there is no compiled class or jar in " + s.Source
+		}
+	case language == ".NET":
+		signs = []string{".csproj", ".fsproj", ".vbproj", ".sln"}
+		if len(s.namesIn(s.dir, signs...)) == 0 && !s.holds(".dll", "bootstrap") {
+			return "there is no compiled assembly in " + s.Source
+		}
+	case language == "Ruby":
+		if !s.isDir(s.dir, "vendor/bundle") {
+			signs = []string{"Gemfile"}
+		}
+	case s.isFile(s.dir, "bootstrap"), method == "go1.x" && s.Handler != "" && s.isFile(s.dir, s.Handler):
+	case method == "go1.x" || language == "Rust":
+		return "there is no compiled program in " + s.Source
+	default:
+		signs = []string{".go", "go.mod", "Cargo.toml", ".csproj", ".fsproj", "pom.xml", "build.gradle", "build.gradle.kts", "Package.swift", "CMakeLists.txt"}
+		if !s.isDir(s.dir, "vendor") {
+			signs = append(signs, "composer.json")
+		}
+	}
+	if found := s.namesIn(s.dir, signs...); len(found) > 0 {
+		return found[0] + " shows that " + s.Source + " holds sources that must be built"
+	}
+	return ""
+}
+
+func (s subject) holds(suffixes ...string) bool {
+	for name := range s.walk(s.dir, nil) {
+		if hasSuffix(name, suffixes...) {
+			return true
+		}
+	}
+	return false
+}
