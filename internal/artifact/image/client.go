@@ -36,6 +36,7 @@ type Client struct {
 
 // shared is what a client has in common with those derived from it.
 type shared struct {
+	cache   *cache.Cache
 	store   *store
 	stall   time.Duration
 	sandbox bool
@@ -52,7 +53,7 @@ type shared struct {
 
 // NewClient returns a client, which must be closed. It does no I/O.
 func NewClient(o Options) *Client {
-	s := &shared{store: newStore(o.Cache), stall: cmp.Or(o.Stall, cloud.DefaultStall), sandbox: o.Sandbox}
+	s := &shared{cache: o.Cache, store: newStore(o.Cache), stall: cmp.Or(o.Stall, cloud.DefaultStall), sandbox: o.Sandbox}
 	transport := o.AWS.HTTP().Transport
 	if o.Sandbox {
 		transport = cloud.NewClient(o.Stall, nil).Transport
@@ -63,6 +64,12 @@ func NewClient(o Options) *Client {
 
 // For returns a client that reaches ECR through another session. It is closed with c.
 func (c *Client) For(session *cloud.Session) *Client { return &Client{aws: session, shared: c.shared} }
+
+// Cache is the cache that the client was given.
+func (c *Client) Cache() *cache.Cache { return c.cache }
+
+// Sandboxed reports Options.Sandbox.
+func (c *Client) Sandboxed() bool { return c.sandbox }
 
 // Close removes the daemon's exports. Images that were opened can no longer be read.
 func (c *Client) Close() {

@@ -35,7 +35,7 @@ type manifest struct {
 	SchemaVersion int             `json:"schemaVersion"`
 	MediaType     types.MediaType `json:"mediaType"`
 	Config        descriptor      `json:"config,omitzero"`
-	Layers        []descriptor    `json:"layers"`
+	Layers        []descriptor    `json:"layers,omitzero"`
 	Manifests     []descriptor    `json:"manifests,omitempty"`
 
 	raw    []byte

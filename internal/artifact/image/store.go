@@ -32,22 +32,30 @@ func (s *store) open(d descriptor) (content, bool) {
 	if !found {
 		return content{}, false
 	}
+	if _, sound := s.sound.Load(d.Digest); !sound && !fileHas(path, d.Digest) {
+		return content{}, false
+	}
 	kept, err := openFile(path)
 	if err != nil {
 		return content{}, false
 	}
-	_, sound := s.sound.Load(d.Digest)
-	if !sound {
-		sum := sha256.New()
-		_, err := io.Copy(sum, io.NewSectionReader(kept, 0, kept.Size()))
-		sound = err == nil && sumOf(sum) == d.Digest
-	}
-	if !sound || kept.Size() != d.Size {
+	if kept.Size() != d.Size {
 		kept.close()
 		return content{}, false
 	}
 	s.sound.Store(d.Digest, true)
 	return kept, true
+}
+
+func fileHas(path, digest string) bool {
+	from, err := openFile(path)
+	if err != nil {
+		return false
+	}
+	defer from.close()
+	sum := sha256.New()
+	_, err = io.Copy(sum, from)
+	return err == nil && sumOf(sum) == digest
 }
 
 // add keeps what fill writes, and returns its digest and size.

@@ -1,0 +1,134 @@
+package imagebuild
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/image"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/proc"
+)
+
+const (
+	docker  = "docker"
+	podman  = "podman"
+	buildah = "buildah"
+
+	// toolVariable names the tool to use, in place of the first that works.
+	toolVariable = "FIRSTGO_IMAGE_BUILDER"
+	// answerLimit bounds a question to a tool, whose daemon may hang.
+	answerLimit = time.Minute
+)
+
+// tool is a program that builds Dockerfiles.
+type tool struct {
+	name   string
+	buildx bool
+}
+
+func findTool(ctx context.Context) (tool, error) {
+	names := []string{docker, podman, buildah}
+	if chosen := os.Getenv(toolVariable); slices.Contains(names, chosen) {
+		names = []string{chosen}
+	} else if chosen != "" {
+		return tool{}, diag.Input("usage", "%s is %q: expected docker, podman or buildah", toolVariable, chosen)
+	}
+	var reasons []string
+	for _, name := range names {
+		if _, found := proc.Find(name); !found {
+			reasons = append(reasons, name+" is not on PATH")
+			continue
+		}
+		// docker and podman fail here if they cannot reach their daemon or machine.
+		if _, err := ask(ctx, name, "version"); ctx.Err() != nil {
+			return tool{}, ctx.Err()
+		} else if err != nil {
+			reasons = append(reasons, name+" does not work: "+lastWords(err))
+			continue
+		}
+		t := tool{name: name}
+		if name == docker {
+			_, err := ask(ctx, docker, "buildx", "version")
+			t.buildx = err == nil
+		}
+		return t, nil
+	}
+	return tool{}, diag.Input("no-image-builder", "no program here can build a Dockerfile").With(reasons...).
+		Then("start Docker, or install podman or buildah")
+}
+
+func ask(ctx context.Context, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
+	output, err := proc.Output(ctx, proc.Command{Args: args, Title: "asking " + args[0]})
+	return strings.TrimSpace(string(output)), err
+}
+
+func lastWords(err error) string {
+	if exit := proc.Exit(err); exit != nil && len(exit.Tail) > 0 {
+		return exit.Tail[len(exit.Tail)-1]
+	}
+	return err.Error()
+}
+
+// idOf returns the id of the image that has this name in the tool's store.
+func (t tool) idOf(ctx context.Context, name string) (string, error) {
+	args := []string{t.name, "image", "inspect", "--format={{.Id}}", name}
+	if t.name == buildah {
+		args = []string{buildah, "inspect", "--type=image", "--format={{.FromImageID}}", name}
+	}
+	id, err := ask(ctx, args...)
+	if proc.Exit(err) != nil && ctx.Err() == nil || err == nil && id == "" {
+		missing := diag.Input("image-not-found", "%s has no image %s", t.name, name).Because(image.ErrNotFound).Then("build or pull it first")
+		if err != nil {
+			missing = missing.With(lastWords(err))
+		}
+		return "", missing
+	}
+	return id, err
+}
+
+func (t tool) saveArgs(id, file string) []string {
+	if t.name == buildah {
+		return []string{buildah, "push", id, "docker-archive:" + file}
+	}
+	return []string{t.name, "save", "--output=" + file, id}
+}
+
+// withoutCredentials returns variables under which a tool finds its daemon and
+// plugins as usual, but no login. It keeps its files in dir.
+func withoutCredentials(dir string) ([]string, error) {
+	home, _ := os.UserHomeDir()
+	usual, err := filepath.Abs(cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker")))
+	if err != nil {
+		return nil, err
+	}
+	var settings struct {
+		CurrentContext string   `json:"currentContext,omitempty"`
+		PluginDirs     []string `json:"cliPluginsExtraDirs"`
+	}
+	if raw, err := os.ReadFile(filepath.Join(usual, "config.json")); err == nil {
+		_ = json.Unmarshal(raw, &settings) // docker, too, goes on without a broken file
+	}
+	if err := os.CopyFS(filepath.Join(dir, "contexts"), os.DirFS(filepath.Join(usual, "contexts"))); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	raw, err := json.Marshal(map[string]any{
+		"currentContext": settings.CurrentContext, "cliPluginsExtraDirs": append(settings.PluginDirs, filepath.Join(usual, "cli-plugins")),
+		// With no entry at all, docker would turn to the system's keychain.
+		"auths": map[string]struct{}{"sandbox.invalid": {}},
+	})
+	if err != nil {
+		return nil, err
+	}
+	file := filepath.Join(dir, "config.json")
+	return []string{"DOCKER_CONFIG=" + dir, "REGISTRY_AUTH_FILE=" + file, "DOCKER_AUTH_CONFIG="}, os.WriteFile(file, raw, 0o600)
+}
