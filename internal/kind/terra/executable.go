@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,7 +30,9 @@ func (f failure) notRunnable() *diag.Error {
 	complaint := regexp.MustCompile(`(?i)permission denied|cannot execute|exec format error|text file busy|bad interpreter|is a directory|not found|no such file`)
 	absence := regexp.MustCompile(`(?i)not found|no such file`)
 	var missing *diag.Error
-	for _, line := range f.lines {
+	// The tools wrap a long line, such as one about a provider, at any space.
+	wrapped := regexp.MustCompile(`fork/exec \S+: \w+ \w+( \w+)?`).FindAllString(strings.Join(strings.Fields(strings.Join(f.lines, " ")), " "), -1)
+	for _, line := range slices.Concat(f.lines, wrapped) {
 		at := complaint.FindStringIndex(line)
 		if at == nil {
 			continue
@@ -82,6 +85,9 @@ func (f failure) locate(name string) string {
 		dirs = []string{""}
 	case strings.Contains(name, "/"):
 		dirs = []string{f.dir}
+		if copied := regexp.MustCompile(`(?m)(?:Failed to execute ".*"|invocation failed) in (.+)$`).FindStringSubmatch(strings.Join(f.lines, "\n")); copied != nil {
+			dirs = append(dirs, copied[1], filepath.Join(f.dir, copied[1])) // Terragrunt's working copy
+		}
 	}
 	for _, dir := range dirs {
 		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {

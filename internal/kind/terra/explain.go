@@ -175,7 +175,7 @@ func (f failure) locked() *diag.Error {
 		summary += ", for " + strings.ToLower(operation)
 	}
 	if created, err := time.Parse("2006-01-02 15:04:05.999999999 -0700 MST", f.field("Created")); err == nil {
-		summary += ", since " + report.Duration(time.Since(created)) + " ago"
+		summary += ", taken " + report.Duration(time.Since(created)) + " ago"
 	}
 	return diag.New("terra-state-locked", "%s", summary).With("lock ID: "+id).
 		Then("wait for that run to end; only if it is dead: %s", f.command("force-unlock", id))
@@ -282,7 +282,7 @@ func (f failure) transient() *diag.Error {
 }
 
 // logPrefix is what Terragrunt, old or new, and a diagnostic's frame put before a line.
-var logPrefix = regexp.MustCompile(`^(?:\d\d:\d\d:\d\d\.\d+ [A-Z]+ {1,2}(?:\[.*?\] )?(?:(?:tofu|terraform): )?|time=\S+ level=\w+ msg=)? *?(?:[│╷╵] ?)?`)
+var logPrefix = regexp.MustCompile(`^(?:\d\d:\d\d:\d\d\.\d+ (?:[A-Z]{6} |[A-Z]{5}  ?|[A-Z]{4} {1,3})(?:\[.*?\] )?(?:(?:tofu|terraform): )?|time=\S+ level=\w+ msg=)? *?(?:[│╷╵] ?)?`)
 
 func undecorated(line string) string {
 	bare := logPrefix.ReplaceAllString(line, "")

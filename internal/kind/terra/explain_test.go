@@ -44,7 +44,7 @@ func TestSignatures(t *testing.T) {
 		{"137", "plan", 137, "", "terra-killed", []string{"memory", "--parallel"}, nil},
 		{"killed under Terragrunt", "apply", 1, "signal: killed", "terra-killed", []string{"may still be locked"}, nil},
 		{"a lock", "plan", 1, "╷\n│ Error: Error acquiring the state lock\n│ Lock Info:\n│   ID:        4f1c\n│   Operation: OperationTypeApply\n│   Who:       ci@runner-7\n│   Created:   " + created,
-			"terra-state-locked", []string{"locked by ci@runner-7, for apply, since 1h30m", "tool force-unlock 4f1c"}, nil},
+			"terra-state-locked", []string{"locked by ci@runner-7, for apply, taken 1h30m", "tool force-unlock 4f1c"}, nil},
 		{"a lock that nobody holds", "plan", 1, "Error: Error acquiring the state lock\nAccessDeniedException", "terra-failed", []string{"AccessDeniedException"}, nil},
 		{"a lock and expired keys", "plan", 1, "Error: Error acquiring the state lock\napi error ExpiredTokenException", "terra-credentials-expired", []string{"renew"}, nil},
 		{"expired SSO", "init", 1, "Error: No valid credential sources found\nthe token has\nexpired", "terra-credentials-expired", nil, nil},

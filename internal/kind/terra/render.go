@@ -47,8 +47,8 @@ func (u *Unit) render(ctx context.Context) (config rendered, err error) {
 	}
 	out, err := u.retry(ctx, c)
 	if err != nil {
-		var mocked basis
-		mocked.unit = u
+		// Rendering puts mocks, or nothing, in place of absent outputs, and a block may then fail.
+		mocked := basis{unit: u}
 		if mocked.heed(out); mocked.doubt != nil && out.has("Unsupported attribute") {
 			return config, mocked.doubt
 		}

@@ -2,6 +2,7 @@ package terra
 
 import (
 	"context"
+	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
 
@@ -53,6 +54,7 @@ func secretsOf(ctx context.Context, plan *tfjson.Plan) secrets {
 func (s secrets) addWhole(value any) {
 	if _, isBool := value.(bool); !isBool && value != nil {
 		s.run.Add(asText(value))
+		s.run.Add(strings.NewReplacer("\n", " ", "\t", " ").Replace(asText(value))) // as a table shows it
 	}
 	s.addMarked(value, true)
 }
