@@ -24,8 +24,7 @@ var dotenvLibrary = sync.OnceValue(func() *regexp.Regexp {
 // probably reads it. Either guess could do harm: a leaked secret or a broken function.
 func (s *Selection) checkDotenv() error {
 	at := slices.IndexFunc(s.LeftOut, func(left LeftOut) bool {
-		return left.Why == whySecrets && filepath.Base(left.Path) == ".env" && strings.HasSuffix(left.Path, ".env") &&
-			!s.belongsToDependency(left.Path)
+		return left.IsSecret() && !s.belongsToDependency(left.Path)
 	})
 	if at < 0 {
 		return nil

@@ -36,6 +36,9 @@ type LeftOut struct {
 	Why  string `json:"why"`
 }
 
+// IsSecret reports whether it is a .env file that stays out by default alone.
+func (l LeftOut) IsSecret() bool { return l.Why == whySecrets && strings.HasSuffix(l.Path, ".env") }
+
 // workers is how many goroutines share a job. The cap bounds memory on large machines.
 func workers() int { return min(runtime.GOMAXPROCS(0), 16) }
 
