@@ -145,7 +145,7 @@ func (s *scope) reason(name string, isDir bool) string {
 			if (isDir || !p.foldersOnly) && doublestar.MatchUnvalidated(p.glob, subject) {
 				if p.takesBack {
 					// A broad rule such as !*/ or !src/** is not consent to ship secrets or .git.
-					if why := defaultReason(base); why != "" && strings.Trim(path.Base(p.glob), "*") == "" {
+					if defaultReason(base) != "" && onlyWildcards(path.Base(p.glob)) {
 						continue
 					}
 					return ""
@@ -155,6 +155,15 @@ func (s *scope) reason(name string, isDir bool) string {
 		}
 	}
 	return defaultReason(base)
+}
+
+func onlyWildcards(glob string) bool {
+	for {
+		if glob = strings.TrimLeft(glob, "*?"); !strings.HasPrefix(glob, "[") {
+			return glob == ""
+		}
+		_, glob, _ = strings.Cut(glob, "]")
+	}
 }
 
 // Rules is the leave-out rules of one folder of an fs.FS, such as a git commit.
