@@ -96,7 +96,7 @@ func asDoublestar(glob string) string {
 		}
 		out.WriteByte(glob[i])
 	}
-	if strings.HasSuffix(glob, "/**") {
+	if strings.HasSuffix(out.String(), "/**") {
 		out.WriteString("/*")
 	}
 	return out.String()
