@@ -1,0 +1,140 @@
+package sourcepath
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/archive"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/proc"
+)
+
+// step is consecutive shell lines or, if there are none, a :zip.
+type step struct {
+	lines          []string
+	source, prefix string
+}
+
+func parseCommands(label string, lines []string) ([]step, error) {
+	var steps []step
+	for _, line := range lines {
+		if !strings.HasPrefix(strings.TrimSpace(line), ":zip") {
+			if len(steps) == 0 || steps[len(steps)-1].lines == nil {
+				steps = append(steps, step{})
+			}
+			steps[len(steps)-1].lines = append(steps[len(steps)-1].lines, line)
+			continue
+		}
+		words, err := shellWords(line)
+		if err != nil || words[0] != ":zip" || len(words) > 3 {
+			return nil, refuse(label, "cannot read the command %s", line).Then("write :zip [SOURCE [PREFIX]], and quote a name that has spaces")
+		}
+		words = append(words, "", "")
+		steps = append(steps, step{source: words[1], prefix: words[2]})
+	}
+	return steps, nil
+}
+
+// shellWords splits a line by the shell's quoting rules, and expands nothing.
+func shellWords(line string) ([]string, error) {
+	var words []string
+	var word []byte
+	var quote byte
+	for i := 0; i < len(line); i++ {
+		c := line[i]
+		if quote == 0 && strings.IndexByte(" \t\r\n", c) >= 0 {
+			if word != nil {
+				words, word = append(words, string(word)), nil
+			}
+			continue
+		} else if word == nil {
+			word = []byte{}
+		}
+		switch {
+		case quote != 0 && c == quote:
+			quote = 0
+		case quote == 0 && (c == '"' || c == '\''):
+			quote = c
+		case c == '\\' && i+1 < len(line) && (quote == 0 || quote == '"' && (line[i+1] == '"' || line[i+1] == '\\')):
+			i++
+			word = append(word, line[i])
+		default:
+			word = append(word, c)
+		}
+	}
+	if quote != 0 {
+		return nil, errors.New("a quote is not closed")
+	} else if word != nil {
+		words = append(words, string(word))
+	}
+	return words, nil
+}
+
+// runCommands runs an item's steps. What a :zip names is copied at once, since
+// a later line, or another run, may change it.
+func (g *gatherer) runCommands(ctx context.Context, it item) error {
+	if runtime.GOOS == "windows" {
+		return refuse(it.label, "commands are not supported on Windows").Then("run them before Terraform, or use WSL")
+	}
+	dir := cmp.Or(it.path, ".")
+	start, err := archive.RealPath(dir)
+	if info, statErr := os.Stat(dir); err != nil || statErr != nil || !info.IsDir() {
+		return refuse(it.label, "commands start in path, and %s is not a folder", dir)
+	}
+	// Terraform reads the instances of a module at the same time.
+	unlock, err := g.cache.Area(workArea).Lock(ctx, start)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := g.freeze(ctx); err != nil {
+		return err
+	}
+	for _, s := range it.steps {
+		if s.lines != nil {
+			dir, err = g.runScript(ctx, it.label, dir, s.lines)
+		} else {
+			source := s.source
+			if !filepath.IsAbs(source) {
+				source = filepath.Join(dir, source)
+			}
+			g.add(it, archive.Source{Path: source, Prefix: s.prefix, LeaveOut: litter(it)})
+			err = g.freeze(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// runScript runs lines in dir, up to the first that fails, and returns the folder in which they ended.
+func (g *gatherer) runScript(ctx context.Context, label, dir string, lines []string) (string, error) {
+	scratch, err := g.cache.Area(workArea).TempDir()
+	if err != nil {
+		return "", err
+	}
+	note := filepath.Join(scratch, "folder")
+	// In `a && b`, a failure of a does not stop the shell: the status at the end still counts.
+	script := strings.Join(lines, "\n") + "\n" + `firstgo_status=$?; pwd -P >"$FIRSTGO_FOLDER_NOTE"; exit $firstgo_status`
+	err = proc.Run(ctx, proc.Command{
+		Args: []string{"sh", "-ec", script}, Dir: dir, Env: []string{"FIRSTGO_FOLDER_NOTE=" + note}, Title: "running the commands of " + label,
+	})
+	if exit := proc.Exit(err); exit != nil && ctx.Err() == nil {
+		repeat := proc.Command{Args: []string{"sh", "-ec", strings.Join(lines, "\n")}, Dir: dir}
+		return "", diag.New("source-command-failed", "%s: a command exited with status %d", label, exit.Status).
+			With(exit.LastLines(20)...).Because(err).Then("repeat it with: %s", repeat)
+	} else if err != nil {
+		return "", err
+	}
+	// There is no note after an explicit exit.
+	if ended, err := os.ReadFile(note); err == nil {
+		dir = strings.TrimSuffix(string(ended), "\n")
+	}
+	return dir, nil
+}

@@ -1,0 +1,117 @@
+package sourcepath
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/dlclark/regexp2"
+)
+
+// matchLimit ends a rule that backtracks without end.
+const matchLimit = 5 * time.Second
+
+// patterns is a list of rules. Every name starts included, and the last rule to match it decides.
+type patterns []rule
+
+type rule struct {
+	text     string
+	excludes bool
+	whole    *regexp2.Regexp
+	// openEnded says that if it matches a name, it matches every longer one that starts so.
+	openEnded bool
+}
+
+func compilePatterns(label string, texts []string) (patterns, error) {
+	var rules patterns
+	for _, text := range texts {
+		r := rule{text: text}
+		expression, err := "", error(nil)
+		expression, r.excludes = strings.CutPrefix(text, "!")
+		if r.whole, err = compilePython(expression); err != nil {
+			return nil, refuse(label, "cannot use the pattern %s", text).With(err.Error()).
+				Then(`write a Python regular expression for the whole name, not a glob: .*\.txt rather than *.txt`)
+		}
+		r.whole.MatchTimeout = matchLimit
+		stem, endsInAny := strings.CutSuffix(expression, ".*")
+		r.openEnded = endsInAny && !strings.HasSuffix(stem, `\`) &&
+			!slices.ContainsFunc([]string{"|", "(?", "$", `\Z`, `\z`, `\b`, `\B`}, func(s string) bool { return strings.Contains(stem, s) })
+		rules = append(rules, r)
+	}
+	return rules, nil
+}
+
+// keeps reports whether the file of this name in the zip is included.
+func (p patterns) keeps(name string) (bool, error) {
+	for _, r := range slices.Backward(p) {
+		if matched, err := r.matches(name); matched || err != nil {
+			return !r.excludes, err
+		}
+	}
+	return true, nil
+}
+
+// dropsAllIn reports whether no file in a folder, named with its last slash, can
+// be included. Such a folder is not read, so a link loop in it does no harm.
+func (p patterns) dropsAllIn(folder string) (bool, error) {
+	for _, r := range slices.Backward(p) {
+		if !r.excludes {
+			break
+		} else if r.openEnded {
+			if matched, err := r.matches(folder); matched || err != nil {
+				return matched, err
+			}
+		}
+	}
+	return false, nil
+}
+
+func (r rule) matches(name string) (bool, error) {
+	matched, err := r.whole.MatchString(name)
+	if err != nil {
+		return false, fmt.Errorf("the pattern %s takes too long on %s", r.text, name)
+	}
+	return matched, nil
+}
+
+// filter is an archive.Source's Filter for what goes under prefix. It cannot
+// fail, so it stores a fault, for the caller to look at after the walk.
+func (p patterns) filter(prefix string, fault *atomic.Pointer[error]) func(string, bool) bool {
+	if len(p) == 0 {
+		return nil
+	}
+	return func(name string, isDir bool) (keep bool) {
+		if fault.Load() != nil {
+			return false
+		}
+		var err error
+		if isDir {
+			var dropped bool
+			dropped, err = p.dropsAllIn(prefix + name + "/")
+			keep = !dropped
+		} else {
+			keep, err = p.keeps(prefix + name)
+		}
+		if err != nil {
+			fault.CompareAndSwap(nil, &err)
+		}
+		return keep
+	}
+}
+
+// compilePython returns what matches a whole name as Python's re.fullmatch would.
+func compilePython(expression string) (*regexp2.Regexp, error) {
+	translated, err := fromPython(expression)
+	if err != nil {
+		return nil, err
+	}
+	// Alone first, so that a stray parenthesis cannot pair with those added here.
+	if _, err := regexp2.Compile(translated, regexp2.None); err != nil {
+		reason, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "error parsing regexp: "), " in `")
+		return nil, errors.New(reason)
+	}
+	return regexp2.Compile(`\A(?:`+translated+`)\z`, regexp2.None)
+}

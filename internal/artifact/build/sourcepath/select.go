@@ -1,0 +1,171 @@
+package sourcepath
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/archive"
+	"github.com/firstgo-dev/firstgo/internal/artifact/build"
+	"github.com/firstgo-dev/firstgo/internal/artifact/cache"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+const workArea = "commands"
+
+// Request is a package as Terraform describes it.
+type Request struct {
+	// SourcePath is a string, a map or a list of them, as JSON.
+	SourcePath            json.RawMessage
+	Runtime, Architecture string
+	// OutputDir stays out of the zip.
+	OutputDir string
+}
+
+// gatherer collects the sources of one Request, item by item.
+type gatherer struct {
+	Request
+	cache   *cache.Cache
+	builder *build.Builder
+	sources []archive.Source
+	// frozen counts the sources, from the first, that no command can change.
+	frozen  int
+	leftOut []archive.LeftOut
+	fault   atomic.Pointer[error]
+}
+
+// Select installs and runs what the request asks for, and returns the files of
+// its zip. It warns of dependencies that are not locked.
+func Select(ctx context.Context, c *cache.Cache, request Request) (*archive.Selection, error) {
+	items, err := parse(request.SourcePath, request.Runtime)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkBuilt(items); err != nil {
+		return nil, err
+	}
+	g := &gatherer{Request: request, cache: c, builder: build.New(c)}
+	for _, it := range items {
+		for _, key := range it.unused {
+			report.Warn(ctx, "%s: %s has no effect, since dependencies are installed in FIRSTGO_CACHE_DIR; remove it", it.label, key)
+		}
+		gather := g.gatherFiles
+		if it.steps != nil {
+			gather = g.runCommands
+		}
+		if err := gather(ctx, it); err != nil {
+			return nil, err
+		}
+	}
+	if len(g.sources) == 0 {
+		return nil, refuse("source_path", "it adds no files").Then("end the commands with :zip")
+	}
+	selection, err := g.selectFrom(ctx, g.sources)
+	if err != nil {
+		return nil, err
+	}
+	selection.LeftOut = slices.Concat(g.leftOut, selection.LeftOut)
+	return selection, nil
+}
+
+// checkBuilt refuses a lone folder of sources that no installer here would make runnable.
+func checkBuilt(items []item) error {
+	it := items[0]
+	if len(items) > 1 || !it.bare || installs(it.runtime) {
+		return nil
+	}
+	if reason := build.Unbuilt(build.Job{Source: it.path, Runtime: it.runtime}); reason != "" {
+		return refuse(it.label, "%s", reason).Then("build it with commands and :zip, or write { path = %q } to ship it as it is", it.path)
+	}
+	return nil
+}
+
+func installs(runtime string) bool {
+	return strings.HasPrefix(runtime, "python") || strings.HasPrefix(runtime, "nodejs")
+}
+
+func (g *gatherer) gatherFiles(ctx context.Context, it item) error {
+	if info, err := os.Stat(it.path); err == nil && info.IsDir() && it.bare && installs(it.runtime) {
+		found, has, err := build.FindDependencies(it.path, it.runtime)
+		if err != nil {
+			return err
+		} else if has {
+			it.installs = []build.Dependencies{found}
+		}
+	}
+	for _, dependencies := range it.installs {
+		dependencies.Architecture = g.Architecture
+		installed, err := g.builder.Install(ctx, dependencies)
+		if err != nil {
+			return err
+		}
+		if !installed.Locked {
+			report.Warn(ctx, "the dependencies in %s are not locked, so a rebuild at apply may differ from the plan and be refused; commit a lock file",
+				dependencies.Manifest)
+		}
+		g.add(it, archive.Source{Path: installed.Dir, Prefix: it.prefix, Verbatim: true})
+	}
+	if it.path != "" {
+		g.add(it, archive.Source{Path: it.path, Prefix: it.prefix, LeaveOut: litter(it)})
+	}
+	return nil
+}
+
+// litter is what working on the sources leaves among them, which would give each machine its own zip.
+func litter(it item) (rules []string) {
+	if strings.HasPrefix(it.runtime, "python") {
+		rules = []string{"__pycache__/", ".venv/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/"}
+	}
+	if slices.ContainsFunc(it.installs, func(d build.Dependencies) bool { return d.Tool == build.NPM }) {
+		rules = append(rules, "/node_modules/")
+	}
+	return rules
+}
+
+// add takes a source under the item's patterns, which see names as they are in the zip.
+func (g *gatherer) add(it item, source archive.Source) {
+	prefix := strings.TrimLeft(path.Clean("/"+filepath.ToSlash(source.Prefix))+"/", "/")
+	source.Filter = it.patterns.filter(prefix, &g.fault)
+	g.sources = append(g.sources, source)
+}
+
+func (g *gatherer) selectFrom(ctx context.Context, sources []archive.Source) (*archive.Selection, error) {
+	if output, err := os.Stat(g.OutputDir); err == nil {
+		for _, source := range sources {
+			if info, err := os.Stat(source.Path); err == nil && os.SameFile(info, output) {
+				return nil, diag.Input("package-bad-output", "output_dir is %s, which is itself packaged", g.OutputDir).Then("name a folder of its own")
+			}
+		}
+	}
+	selection, err := archive.Select(ctx, g.cache, archive.Spec{Sources: sources, Omit: []string{g.OutputDir}})
+	if fault := g.fault.Load(); fault != nil {
+		return nil, refuse("source_path", "%v", *fault)
+	}
+	return selection, err
+}
+
+// freeze copies the sources so far out of the reach of commands.
+func (g *gatherer) freeze(ctx context.Context) error {
+	if g.frozen == len(g.sources) {
+		return nil
+	}
+	selection, err := g.selectFrom(ctx, g.sources[g.frozen:])
+	if err != nil {
+		return err
+	} else if selection.Size > archive.LambdaLimit {
+		return selection.Check()
+	}
+	dir, err := g.cache.Area(workArea).TempDir()
+	if err != nil {
+		return err
+	}
+	g.sources = append(g.sources[:g.frozen], archive.Source{Path: dir, Verbatim: true})
+	g.frozen, g.leftOut = len(g.sources), append(g.leftOut, selection.LeftOut...)
+	return selection.CopyTo(ctx, dir)
+}

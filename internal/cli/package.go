@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/archive"
+	"github.com/firstgo-dev/firstgo/internal/artifact/build"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/document"
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+func init() { commands = append(commands, packageCommand) }
+
+type packageFlags struct {
+	output, method  string
+	list, notLambda bool
+	job             build.Job
+}
+
+func packageCommand(a *app) *cobra.Command {
+	var p packageFlags
+	command := &cobra.Command{
+		Use:     "package DIR -o FILE.zip",
+		GroupID: groupParts,
+		Short:   "Zip a function: the same sources always give the same bytes",
+		Long: `Zips a folder, or one file. With --runtime it first builds it as a deploy would;
+without, it only zips. .git, .env and tools' working files stay out; .firstgoignore
+adds to that, and can take it back.`,
+		Example: `  firstgo package src -o function.zip
+  firstgo package src -o function.zip --runtime python3.13 --architecture arm64 --handler app.handler
+  firstgo package src --list`,
+		Args: cobra.ExactArgs(1),
+	}
+	f := command.Flags()
+	f.StringVarP(&p.output, "output", "o", "", "the zip `file` to write")
+	f.BoolVar(&p.list, "list", false, "show what is in, what was left out, and the largest parts")
+	f.BoolVar(&p.notLambda, "no-size-limit", false, "allow more than Lambda's 250 MB unzipped, up to 4 GB")
+	f.StringVar(&p.job.Runtime, "runtime", "", "build for this Lambda `runtime`, such as python3.13 or nodejs22.x")
+	f.StringVar(&p.job.Architecture, "architecture", "", "build for x86_64 (the default) or arm64")
+	f.StringVar(&p.job.Handler, "handler", "", "the function's `handler`: esbuild's entry point, and a warning if its file is missing")
+	f.StringVar(&p.method, "build-method", "", "build with this SAM `method` (esbuild, go1.x, makefile, python-uv) and not the runtime's own")
+	f.StringVar(&p.job.Manifest, "manifest", "", "use this `file` as the requirements.txt, package.json or Makefile")
+	f.StringVar(&p.job.Name, "name", "", "the `name` in a Makefile's rule build-NAME (default: the folder's)")
+	f.BoolVar(&p.job.Layer, "layer", false, "build a layer, with the code where Lambda looks for it")
+
+	command.RunE = a.action(func(ctx context.Context, args []string) error {
+		for _, name := range []string{"architecture", "handler", "build-method", "manifest", "name", "layer"} {
+			if f.Changed(name) && p.job.Runtime == "" {
+				return diag.Input("usage", "--%s needs --runtime", name).Then("add it, as in --runtime python3.13; without it firstgo only zips")
+			}
+		}
+		p.job.Source = args[0]
+		return a.runPackage(ctx, p)
+	})
+	return command
+}
+
+func (a *app) runPackage(ctx context.Context, p packageFlags) error {
+	if err := p.checkOutput(); err != nil {
+		return err
+	}
+	result, z, err := a.makePackage(ctx, p)
+	if err != nil {
+		return err
+	}
+	if p.output != "" {
+		if err := z.Save(p.output); err != nil {
+			return err
+		}
+		result.Path, result.Size, result.SHA256, result.SourceCodeHash = p.output, z.Size, z.Hex(), z.Base64()
+		a.print(ctx, fmt.Sprintf("%s: %s, %s (%s unzipped), sha256:%s", p.output, diag.Count(len(z.Files), "file"), report.Size(z.Size), report.Size(z.Unzipped), z.Hex()))
+	}
+	report.Result(ctx, result)
+	return nil
+}
+
+// checkOutput keeps a slip of the hand from overwriting something that is no zip.
+func (p packageFlags) checkOutput() error {
+	if p.output == "" && !p.list {
+		return diag.Input("usage", "there is nowhere to write the zip").Then("add -o FILE.zip, or --list to only see what it would hold")
+	}
+	there, err := os.Stat(p.output)
+	if source, sourceErr := os.Stat(p.job.Source); err == nil && sourceErr == nil && os.SameFile(source, there) {
+		return diag.Input("package-bad-output", "the output %s is the source itself", p.output).Then("name another file")
+	}
+	if strings.HasSuffix(filepath.ToSlash(p.output), "/") || err == nil && (!there.Mode().IsRegular() || there.Size() > 0 && !archive.IsZip(p.output)) {
+		return diag.Input("package-bad-output", "the output %s is not a zip file, and will not be replaced", p.output).Then("name a file such as function.zip")
+	}
+	return nil
+}
+
+// makePackage returns no zip if there is no output to write.
+func (a *app) makePackage(ctx context.Context, p packageFlags) (result packageResult, z *archive.Zip, err error) {
+	if archive.IsZip(p.job.Source) {
+		if z, err = archive.Inspect(p.job.Source); err != nil {
+			return result, nil, err
+		}
+		result = a.describePackage(ctx, p.list, z.Files, nil)
+		build.CheckHandler(ctx, p.job, z.Has)
+		if !p.notLambda {
+			err = z.FitsLambda()
+		}
+		return result, z, err
+	}
+
+	c := a.openCache(ctx)
+	spec := archive.Spec{Sources: []archive.Source{{Path: p.job.Source}}, NotLambda: p.notLambda}
+	if p.output != "" {
+		spec.Omit = []string{p.output}
+	}
+	if p.job.Runtime != "" {
+		if spec.Sources, err = build.New(c).Sources(ctx, p.buildJob(spec.Omit)); err != nil {
+			return result, nil, err
+		}
+	}
+	selection, err := archive.Select(ctx, c, spec)
+	if err != nil {
+		return result, nil, err
+	}
+	// Before the size is checked, since the list is how to find what is too large.
+	result = a.describePackage(ctx, p.list, selection.Files(), selection.LeftOut)
+	if p.job.Runtime != "" {
+		build.CheckHandler(ctx, p.job, selection.Has)
+	}
+	if p.output == "" {
+		return result, nil, selection.Check()
+	}
+	z, err = selection.Zip(ctx)
+	return result, z, err
+}
+
+// buildJob puts the flags as a SAM template would.
+func (p packageFlags) buildJob(outputs []string) build.Job {
+	job := p.job
+	job.Omit = outputs
+	if absolute, err := filepath.Abs(job.Source); job.Name == "" && err == nil {
+		job.Name = filepath.Base(absolute)
+	}
+	method := p.method
+	if method == "" && job.Layer {
+		method = job.Runtime
+	}
+	if method != "" {
+		job.Metadata = document.Map()
+		document.Set(job.Metadata, "BuildMethod", document.String(method))
+	}
+	return job
+}
