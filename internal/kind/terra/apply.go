@@ -52,7 +52,10 @@ func (u *Unit) Apply(ctx context.Context, plan unit.Plan, journal unit.Journal) 
 	late, cancel := wait.Overtime(ctx, time.Minute)
 	defer cancel()
 	version, err := u.stateVersion(late)
-	return unit.Applied{Version: version}, err
+	if err != nil {
+		return unit.Applied{}, diag.From(err).With("the apply itself was complete")
+	}
+	return unit.Applied{Version: version}, nil
 }
 
 // recheck returns ErrStale if what the plan took from other units has moved.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
@@ -51,6 +52,9 @@ func (u *Unit) survey(ctx context.Context, pending bool) (*basis, error) {
 	} else if prepared != nil {
 		return b, prepared
 	}
+	for _, reason := range u.folder.read(ctx).Unordered {
+		report.Warn(ctx, "it may run before a dependency, unless needs in firstgo.yaml names that: %s", reason)
+	}
 	declared := map[*folder]bool{}
 	for _, name := range slices.Sorted(maps.Keys(config.Dependency)) {
 		block := config.Dependency[name]
@@ -82,7 +86,7 @@ func (b *basis) weigh(ctx context.Context, name string, block dependencyBlock, f
 			case block.MergeStrategy == "deep_map_only":
 				return found && !fillsIn(block.Mocks[key], real.Value)
 			}
-			return found || !(block.Merge || block.MergeStrategy == "shallow")
+			return found || (!block.Merge && block.MergeStrategy != "shallow")
 		})
 	}
 	switch {

@@ -160,7 +160,7 @@ func (r *Runner) declare(ctx context.Context, tree unit.Tree, d unit.Declaration
 		}
 		for _, names := range [][]string{settings.VarFiles, settings.BackendFiles} {
 			for i, name := range names {
-				if _, err := fs.Stat(tree.FS, name); err != nil && !(upstream == nil && strings.Contains(name, "${")) {
+				if _, err := fs.Stat(tree.FS, name); err != nil && (upstream != nil || !strings.Contains(name, "${")) {
 					return nil, e.invalid("the file %s does not exist", name)
 				}
 				// From the unit's folder, so that they are the same in every checkout.
