@@ -236,3 +236,44 @@ func TestARehearsalIsGivenWhatAnAccountWouldHave(t *testing.T) {
 		}
 	})
 }
+
+func TestTagsAreMergedAndRemoved(t *testing.T) {
+	play(t, func(s scene) {
+		tag := func(key, value string) types.Tag { return types.Tag{Key: &key, Value: &value} }
+		in := creation(0, nil)
+		in.Tags = []types.Tag{tag("a", "1"), tag("b", "1"), tag("c", "1")}
+		s.serve(in)
+		arn := &must(s.ecs.ListServices(s.Context(), &ecs.ListServicesInput{})).ServiceArns[0]
+		must(s.ecs.TagResource(s.Context(), &ecs.TagResourceInput{ResourceArn: arn, Tags: []types.Tag{tag("b", "2")}}))
+		must(s.ecs.UntagResource(s.Context(), &ecs.UntagResourceInput{ResourceArn: arn, TagKeys: []string{"c"}}))
+		_, err := s.ecs.TagResource(s.Context(), &ecs.TagResourceInput{ResourceArn: arn, Tags: []types.Tag{tag("aws:x", "")}})
+		s.refused(err, "InvalidParameterException", "reserved")
+		got := ""
+		for _, found := range must(s.ecs.DescribeServices(s.Context(), &ecs.DescribeServicesInput{Services: []string{*arn}, Include: []types.ServiceField{"TAGS"}})).Services[0].Tags {
+			got += *found.Key + *found.Value
+		}
+		if got != "a1b2" || len(s.service().Tags) != 0 {
+			s.Errorf("tags %s, and %d unasked", got, len(s.service().Tags))
+		}
+	})
+}
+
+func TestAnAwaitedContainerExitsAndMustSucceed(t *testing.T) {
+	for code, want := range map[string]int{"": 1, "1": 0} {
+		play(t, func(s scene) {
+			in := definition(oldImage)
+			in.ContainerDefinitions[0].DependsOn = []types.ContainerDependency{{ContainerName: new("setup"), Condition: "SUCCESS"}}
+			in.ContainerDefinitions = append(in.ContainerDefinitions, types.ContainerDefinition{
+				Name: new("setup"), Image: new("busybox"), Essential: new(false),
+				Environment: []types.KeyValuePair{{Name: new("FIRSTGO_SIM_EXIT"), Value: &code}},
+			})
+			s.register(in)
+			must(s.ecs.CreateService(s.Context(), creation(1, breaker(false))))
+			time.Sleep(time.Minute)
+			tasks := s.tasks("")
+			if len(tasks) != want || want == 1 && *tasks[0].Containers[1].LastStatus != "STOPPED" || want == 0 && s.tasks("STOPPED")[0].StopCode != "TaskFailedToStart" {
+				s.Errorf("exit %q: %d tasks", code, len(tasks))
+			}
+		})
+	}
+}

@@ -71,8 +71,8 @@ func (r *region) RegisterTaskDefinition(in *ecs.RegisterTaskDefinitionInput) (*e
 		Volumes: list(in.Volumes), PlacementConstraints: list(in.PlacementConstraints),
 		RequiresCompatibilities: in.RequiresCompatibilities, RuntimePlatform: in.RuntimePlatform,
 		EnableFaultInjection: in.EnableFaultInjection, EphemeralStorage: in.EphemeralStorage,
-		InferenceAccelerators: in.InferenceAccelerators, ProxyConfiguration: in.ProxyConfiguration,
-		TrustedExecutionConfiguration: in.TrustedExecutionConfiguration,
+		ProxyConfiguration: in.ProxyConfiguration, TrustedExecutionConfiguration: in.TrustedExecutionConfiguration,
+		InferenceAccelerators: in.InferenceAccelerators, //nolint:staticcheck // deprecated, yet old definitions have it
 	}
 	for _, c := range in.ContainerDefinitions {
 		d.ContainerDefinitions = append(d.ContainerDefinitions, withDefaults(c, in.NetworkMode))

@@ -45,6 +45,11 @@ func TestAMovedTagChangesNothingUntilADeployment(t *testing.T) {
 			must(s.ecs.UpdateService(s.Context(), &ecs.UpdateServiceInput{Service: new("api"), ForceNewDeployment: true}))
 			time.Sleep(time.Minute)
 			s.runs(2, second)
+			arns := []string{*s.newestRecord().TargetServiceRevisionArn}
+			revision := must(s.ecs.DescribeServiceRevisions(s.Context(), &ecs.DescribeServiceRevisionsInput{ServiceRevisionArns: arns})).ServiceRevisions[0]
+			if digest := revision.ContainerImages[0].ImageDigest; consistency == "" && *digest != second || consistency != "" && digest != nil {
+				s.Errorf("the revision has the digest %v", digest)
+			}
 		})
 	}
 }
