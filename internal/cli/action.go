@@ -60,6 +60,7 @@ func (a *app) applyFlags() error {
 		if err := os.Chdir(a.flags.dir); err != nil {
 			return diag.Input("usage", "-C %s: %v", a.flags.dir, errors.Unwrap(err))
 		}
+		a.flags.dir = ""
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -41,6 +42,8 @@ type app struct {
 	flags sharedFlags
 	// closers run, last first, when the command has ended.
 	closers []func()
+	// values holds what shared has made.
+	values sync.Map
 	// exit is the exit status, once a command has run.
 	exit *int
 }
@@ -49,9 +52,11 @@ type app struct {
 type sharedFlags struct {
 	dir, env, region, profile string
 	json, debug, sandbox      bool
-	sandboxFaults             string
-	parallel                  int
-	timeout                   time.Duration
+	// plain asks for plain lines even on a terminal.
+	plain         bool
+	sandboxFaults string
+	parallel      int
+	timeout       time.Duration
 }
 
 // commands holds the constructor of each top-level command.

@@ -20,7 +20,7 @@ func (a *app) view() report.View {
 	}
 	screen, isTerminal := terminal(a.Stderr)
 	// CI systems lend a terminal, but keep every redraw in their logs.
-	if !isTerminal || os.Getenv("TERM") == "dumb" || os.Getenv("CI") != "" {
+	if !isTerminal || a.flags.plain || os.Getenv("TERM") == "dumb" || os.Getenv("CI") != "" {
 		return report.Plain(a.Stdout, a.Stderr)
 	}
 	_, resultsOnScreen := terminal(a.Stdout)

@@ -84,15 +84,7 @@ func (s selection) apply(ctx context.Context, w *workspace, p *project.Project, 
 		}
 	}
 	if s.since != "" {
-		changed, err := w.since(ctx, p, s.since)
-		if err != nil {
-			return nil, err
-		}
-		reached := map[string]bool{}
-		for _, definition := range p.WithDependents(changed) {
-			reached[definition.Name] = true
-		}
-		return slices.DeleteFunc(candidates, func(d unit.Definition) bool { return !reached[d.Name] }), nil
+		return w.sinceAmong(ctx, p, candidates, s.since)
 	}
 
 	declared := slices.DeleteFunc(slices.Clone(candidates), func(d unit.Definition) bool { return !d.Declared })

@@ -16,11 +16,6 @@ import (
 // deployedRef stands, for each unit, for the commit of its last receipt.
 const deployedRef = "deployed"
 
-// since returns the units of p that have changed since ref, and their dependents.
-func (w *workspace) since(ctx context.Context, p *project.Project, ref string) ([]unit.Definition, error) {
-	return w.sinceAmong(ctx, p, p.Below(w.here), ref)
-}
-
 // sinceAmong returns the candidates that have changed since ref, or that need a unit that has.
 func (w *workspace) sinceAmong(ctx context.Context, p *project.Project, candidates []unit.Definition, ref string) (units []unit.Definition, err error) {
 	var affected []project.Affected

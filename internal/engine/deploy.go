@@ -115,7 +115,7 @@ func (a *attempt) planAndApply(ctx context.Context) (unit.Applied, error) {
 		plan, err = a.job.saved.planFor(a.job, a.target)
 	} else {
 		request := a.job.request
-		request.Force, request.Journal = a.Force, a.journal
+		request.Force, request.Journal, request.Last = a.Force, a.journal, a.last
 		plan, err = a.unit.Plan(ctx, request)
 	}
 	if err != nil {

@@ -33,7 +33,7 @@ type Engine struct {
 	RequireVerified bool
 	// Force asks for new deployments even where nothing changed.
 	Force bool
-	// Revision, if set, tells what the sources are, for receipts.
+	// Revision, if set, tells what the sources are, for receipts. It answers the same all through a run.
 	Revision func(context.Context) unit.Revision
 	// Admit, if set, may refuse to deploy next over the last good receipt. It is called under the lock.
 	Admit func(ctx context.Context, last unit.Receipt, next unit.Revision) error
@@ -125,6 +125,9 @@ func (r *run) deployAll(ctx context.Context) []Result {
 }
 
 func (r *run) build(ctx context.Context) {
+	if r.Revision != nil {
+		r.Revision(ctx) // read now, so that it is of what gets built
+	}
 	var group errgroup.Group
 	group.SetLimit(min(r.parallel(), max(runtime.GOMAXPROCS(0), 2)))
 	for _, j := range r.jobs {

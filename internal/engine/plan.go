@@ -42,12 +42,15 @@ func (r *run) planAll(ctx context.Context, keep bool) ([]Result, Saved) {
 }
 
 func (r *run) plan(ctx context.Context, j *job, keep bool) error {
-	u, _, err := r.open(ctx, j)
+	u, target, err := r.open(ctx, j)
 	if err != nil {
 		return err
 	}
 	request := j.request
 	request.Force, request.Journal = r.Force, state.Scratch()
+	if request.Last, err = r.Store.Latest(ctx, target, anyReceipt); err != nil {
+		return err
+	}
 	plan, err := u.Plan(ctx, request)
 	if err != nil {
 		return err

@@ -14,6 +14,8 @@ import (
 
 func good(receipt unit.Receipt) bool { return receipt.Status.Good() }
 
+func anyReceipt(unit.Receipt) bool { return true }
+
 func anyStatus(unit.Status) bool { return true }
 
 // Status checks what runs now against each unit's last good receipt. It writes nothing.
@@ -141,7 +143,7 @@ func (r *run) takeArtifacts(ctx context.Context, from string) {
 			var last *unit.Receipt
 			target, err := r.Store.TargetOf(ctx, from, j.Name)
 			if target != nil {
-				last, err = r.Store.Latest(ctx, *target, func(unit.Receipt) bool { return true })
+				last, err = r.Store.Latest(ctx, *target, anyReceipt)
 			}
 			switch {
 			case err != nil:

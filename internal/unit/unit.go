@@ -131,6 +131,9 @@ type Request struct {
 	// Restore, for a rollback, is the receipt to go back to. The unit's files
 	// then play no part, and Build was not called.
 	Restore *Receipt
+	// Last is the target's newest receipt, of any status, or nil. It lets a plan
+	// tell a read that still lags behind that deployment.
+	Last *Receipt
 	// Pending names the dependencies that have changes not yet applied.
 	Pending []string
 	// Force asks for a new deployment even if nothing changed.
