@@ -9,13 +9,16 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
+	"github.com/firstgo-dev/firstgo/internal/sandbox/cfnsim"
+	"github.com/firstgo-dev/firstgo/internal/sandbox/lambdasim"
+	"github.com/firstgo-dev/firstgo/internal/sandbox/s3sim"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/ssmsim"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/stssim"
 )
 
 // services holds the constructor of each service.
-var services = []func() *sim.Service{stssim.Service, ssmsim.Service}
+var services = []func() *sim.Service{stssim.Service, ssmsim.Service, s3sim.Service, lambdasim.Service, cfnsim.Service}
 
 // Sandbox is a cloud with every service.
 type Sandbox struct{ *sim.Cloud }

@@ -18,11 +18,14 @@ type ResourceType struct {
 	Ready func(Scope, *Resource) (bool, error)
 	// Delete, if set, removes a resource that has a PhysicalID.
 	Delete func(Scope, *Resource) error
+	// Exists, if set, lets a change set find out early that a name is taken.
+	Exists func(s Scope, name string) bool
 }
 
 // Resource is one resource of a stack.
 type Resource struct {
 	Type, LogicalID, StackName string
+	StackTags                  map[string]string `json:",omitempty"`
 	// Name is the value of ResourceType.Name, or else a name made as AWS makes them.
 	Name string
 	// Properties has no intrinsic functions left. As in AWS, each scalar is a string.

@@ -23,7 +23,7 @@ func Service() *sim.Service {
 			"ListTagsForResource": sim.Op(listTags),
 		},
 		Resolve:   resolve,
-		Resources: map[string]sim.ResourceType{"AWS::SSM::Parameter": {Name: "Name", Apply: applyResource, Delete: deleteResource}},
+		Resources: map[string]sim.ResourceType{"AWS::SSM::Parameter": {Name: "Name", Apply: applyResource, Delete: deleteResource, Exists: exists}},
 	}
 }
 

@@ -73,6 +73,8 @@ func (p Parameter) check() error {
 	return nil
 }
 
+func exists(s sim.Scope, name string) bool { return len(table.In(s).Versions[name]) > 0 }
+
 func arnOf(s sim.Scope, name string) string {
 	return s.ARN("ssm", "parameter/"+strings.TrimPrefix(name, "/"))
 }
@@ -91,7 +93,7 @@ func applyResource(s sim.Scope, r *sim.Resource) error {
 		return err
 	}
 	p.Name = r.Name
-	if _, exists := Get(s, p.Name); exists && r.PhysicalID == "" {
+	if exists(s, p.Name) && r.PhysicalID == "" {
 		return sim.Errorf("AlreadyExists", "%s already exists", p.Name)
 	}
 	if p.Type != "String" && p.Type != "StringList" {

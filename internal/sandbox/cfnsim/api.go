@@ -1,0 +1,158 @@
+package cfnsim
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
+)
+
+// Service returns CloudFormation.
+func Service() *sim.Service {
+	return &sim.Service{
+		Name: "cloudformation", Protocol: sim.Query, Subject: []string{"StackName"}, Advance: advance,
+		Operations: map[string]sim.Operation{
+			"CreateChangeSet":        sim.Op(createChangeSet),
+			"DescribeChangeSet":      sim.Op(describeChangeSet),
+			"ListChangeSets":         sim.Op(listChangeSets),
+			"ExecuteChangeSet":       sim.Op(executeChangeSet),
+			"DeleteChangeSet":        sim.Op(deleteChangeSet),
+			"DescribeEvents":         sim.Op(describeEvents),
+			"CreateStack":            sim.Op(createStack),
+			"UpdateStack":            sim.Op(updateStack),
+			"CancelUpdateStack":      sim.Op(cancelUpdate),
+			"DeleteStack":            sim.Op(deleteStack),
+			"DescribeStacks":         sim.Op(describeStacks),
+			"DescribeStackEvents":    sim.Op(describeStackEvents),
+			"ListStackResources":     sim.Op(listResources),
+			"DescribeStackResources": sim.Op(describeResources),
+			"DescribeStackResource":  sim.Op(describeResource),
+			"ListExports":            sim.Op(listExports),
+			"GetTemplate":            sim.Op(getTemplate),
+			"GetTemplateSummary":     sim.Op(getTemplateSummary),
+		},
+	}
+}
+
+func checkName(member, name string) error {
+	if valid, _ := regexp.MatchString(`^[a-zA-Z][-a-zA-Z0-9]{0,127}$`, name); !valid {
+		return invalid("1 validation error detected: Value '%s' at '%s' failed to satisfy constraint: Member must satisfy regular expression pattern: [a-zA-Z][-a-zA-Z0-9]*, in at most 128 characters", name, member)
+	}
+	return nil
+}
+
+// checkToken refuses a malformed client token, or one that stack has seen.
+func checkToken(stack *Stack, token string) error {
+	if valid, _ := regexp.MatchString(`^([a-zA-Z0-9][-a-zA-Z0-9]{0,127})?$`, token); !valid {
+		return invalid("1 validation error detected: Value '%s' at 'clientRequestToken' failed to satisfy constraint: Member must satisfy regular expression pattern: [a-zA-Z0-9][-a-zA-Z0-9]*, in at most 128 characters", token)
+	}
+	if stack != nil && slices.Contains(stack.Tokens, token) {
+		return sim.Errorf("TokenAlreadyExistsException", "ClientRequestToken %s already exists", token)
+	}
+	return nil
+}
+
+func checkUpdatable(stack *Stack, name string) error {
+	if stack == nil || stack.Status == "REVIEW_IN_PROGRESS" {
+		return invalid("Stack [%s] does not exist", name)
+	}
+	if !slices.Contains([]string{"CREATE_COMPLETE", "UPDATE_COMPLETE", "UPDATE_ROLLBACK_COMPLETE", "CREATE_FAILED", "UPDATE_FAILED"}, stack.Status) {
+		return invalid("Stack:%s is in %s state and can not be updated.", stack.ID, stack.Status)
+	}
+	return nil
+}
+
+type directInput struct {
+	request
+	ClientRequestToken string
+	DisableRollback    bool
+}
+
+func (input directInput) onFailure() string {
+	if input.DisableRollback {
+		return doNothing
+	}
+	return rollBack
+}
+
+type stackID struct {
+	ID string `json:"StackId"`
+}
+
+func createStack(r *sim.Request, input *directInput) (out stackID, err error) {
+	c, old := in(r.Scope), Find(r.Scope, input.StackName)
+	if err := cmp.Or(checkName("stackName", input.StackName), checkToken(old, input.ClientRequestToken)); err != nil {
+		return out, err
+	} else if old != nil {
+		return out, sim.Errorf("AlreadyExistsException", "Stack [%s] already exists", input.StackName)
+	}
+	stack := c.newStack(input.StackName)
+	spec, err := c.prepare(stack, input.request)
+	if err != nil {
+		return out, err
+	}
+	if err := c.begin(stack, spec, input.ClientRequestToken, input.onFailure()); err != nil {
+		return out, err
+	}
+	c.Stacks = append(c.Stacks, stack)
+	return stackID{stack.ID}, nil
+}
+
+func updateStack(r *sim.Request, input *directInput) (out stackID, err error) {
+	c, stack := in(r.Scope), Find(r.Scope, input.StackName)
+	if err := cmp.Or(checkToken(stack, input.ClientRequestToken), checkUpdatable(stack, input.StackName)); err != nil {
+		return out, err
+	}
+	spec, err := c.prepare(stack, input.request)
+	if err != nil {
+		return out, err
+	}
+	if planned, err := c.plan(stack, spec, false, 0); err != nil {
+		return out, invalid("%s", reasonOf(err))
+	} else if !planned.differs {
+		return out, invalid("No updates are to be performed.")
+	}
+	for _, set := range c.ChangeSets {
+		if set.StackID == stack.ID && set.Execution == types.ExecutionStatusAvailable {
+			set.Execution = types.ExecutionStatusObsolete
+		}
+	}
+	return stackID{stack.ID}, c.begin(stack, spec, input.ClientRequestToken, input.onFailure())
+}
+
+type stackCall struct{ StackName, ClientRequestToken string }
+
+func cancelUpdate(r *sim.Request, input *stackCall) (out struct{}, err error) {
+	c := in(r.Scope)
+	stack, err := c.stack(input.StackName)
+	if err := cmp.Or(err, checkToken(stack, input.ClientRequestToken)); err != nil {
+		return out, err
+	}
+	if stack.Status != "UPDATE_IN_PROGRESS" {
+		return out, invalid("CancelUpdateStack cannot be called from current stack status")
+	}
+	stack.Operation.OnFailure = rollBack
+	c.run(stack).fail("User Initiated")
+	return out, nil
+}
+
+func deleteStack(r *sim.Request, input *struct {
+	stackCall
+	RoleARN string
+}) (out struct{}, err error) {
+	stack := Find(r.Scope, input.StackName)
+	if stack == nil || stack.Status == "DELETE_COMPLETE" || stack.Status == "DELETE_IN_PROGRESS" {
+		return out, nil
+	}
+	if stack.Operation != nil && stack.Status != "CREATE_IN_PROGRESS" {
+		return out, invalid("Stack [%s] cannot be deleted while in status %s", stack.Name, stack.Status)
+	}
+	if err := checkToken(stack, input.ClientRequestToken); err != nil {
+		return out, err
+	}
+	in(r.Scope).beginDelete(stack, input.ClientRequestToken)
+	return out, nil
+}

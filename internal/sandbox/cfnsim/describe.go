@@ -1,0 +1,248 @@
+package cfnsim
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"github.com/firstgo-dev/firstgo/internal/sandbox/cfnsim/template"
+	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
+)
+
+const pageSize = 100
+
+type stackPage struct{ StackName, NextToken string }
+
+func page[T any](items []T, token string) ([]T, *string, error) {
+	items, next, err := sim.Page(items, token, pageSize)
+	return items, optional(next), err
+}
+
+func optional(text string) *string {
+	if text == "" {
+		return nil
+	}
+	return &text
+}
+
+// garbled is text as CloudFormation reads it back: each character outside ASCII becomes "?".
+func garbled(text string) string {
+	return strings.Map(func(r rune) rune {
+		if r > 127 {
+			return '?'
+		}
+		return r
+	}, text)
+}
+
+func (s Spec) shownParameters() (shown []types.Parameter) {
+	for _, p := range s.Parameters {
+		if p.NoEcho {
+			p.Value, p.Resolved = masked, ""
+		}
+		shown = append(shown, types.Parameter{ParameterKey: &p.Key, ParameterValue: new(garbled(p.Value)), ResolvedValue: optional(garbled(p.Resolved))})
+	}
+	return shown
+}
+
+func (s Spec) shownTags() (shown []types.Tag) {
+	for _, key := range template.Keys(s.Tags) {
+		shown = append(shown, types.Tag{Key: new(garbled(key)), Value: new(garbled(s.Tags[key]))})
+	}
+	return shown
+}
+
+func (s Spec) shownCapabilities() (shown []types.Capability) {
+	for _, capability := range s.Capabilities {
+		shown = append(shown, types.Capability(capability))
+	}
+	return shown
+}
+
+// unseen reports whether a read lags behind the start of the operation under way.
+func unseen(r *sim.Request, stack *Stack) bool {
+	return stack.Operation != nil && !r.Sees(stack.Operation.Started) && stack.Operation.Before.Status != ""
+}
+
+func describeStacks(r *sim.Request, input *stackPage) (out cloudformation.DescribeStacksOutput, err error) {
+	stacks := Stacks(r.Scope)
+	if input.StackName != "" {
+		stack, err := in(r.Scope).stack(input.StackName)
+		if err != nil {
+			return out, err
+		}
+		stacks = []*Stack{stack}
+	}
+	for _, stack := range stacks {
+		s := stack.Standing
+		if unseen(r, stack) {
+			s = stack.Operation.Before
+		}
+		shown := types.Stack{
+			StackId: &stack.ID, StackName: &stack.Name, ParentId: optional(stack.ParentID), RootId: optional(stack.RootID),
+			StackStatus: types.StackStatus(s.Status), StackStatusReason: optional(s.Reason), CreationTime: &stack.Created, LastUpdatedTime: &s.Updated,
+			Description: optional(garbled(s.Description)), RoleARN: optional(s.RoleARN), NotificationARNs: s.Notifications,
+			Parameters: s.shownParameters(), Tags: s.shownTags(), Capabilities: s.shownCapabilities(),
+		}
+		for _, o := range s.Outputs {
+			shown.Outputs = append(shown.Outputs, types.Output{
+				OutputKey: &o.Key, OutputValue: new(garbled(o.Value)), Description: optional(garbled(o.Description)), ExportName: optional(o.Export),
+			})
+		}
+		out.Stacks = append(out.Stacks, shown)
+	}
+	out.Stacks, out.NextToken, err = page(out.Stacks, input.NextToken)
+	return out, err
+}
+
+// describeStackEvents pages from the newest. Its token counts from the oldest, so new events do not shift it.
+func describeStackEvents(r *sim.Request, input *stackPage) (out cloudformation.DescribeStackEventsOutput, err error) {
+	stack, err := in(r.Scope).stack(input.StackName)
+	if err != nil {
+		return out, err
+	}
+	end := len(stack.Events)
+	if input.NextToken != "" {
+		if end, err = strconv.Atoi(input.NextToken); err != nil || end < 0 || end > len(stack.Events) {
+			return out, invalid("Invalid NextToken")
+		}
+	}
+	for stack.Operation != nil && end > 0 && stack.Events[end-1].OperationID == stack.Operation.ID && !r.Sees(stack.Events[end-1].Time) {
+		end--
+	}
+	start := max(0, end-pageSize)
+	for _, e := range slices.Backward(stack.Events[start:end]) {
+		out.StackEvents = append(out.StackEvents, types.StackEvent{
+			EventId: new(sim.AsUUID(sim.Hash(stack.ID, template.JSON(e)))), StackId: &stack.ID, StackName: &stack.Name, Timestamp: &e.Time,
+			LogicalResourceId: &e.LogicalID, PhysicalResourceId: &e.PhysicalID, ResourceType: &e.Type, ResourceStatus: types.ResourceStatus(e.Status),
+			ResourceStatusReason: optional(e.Reason), ClientRequestToken: optional(e.Token), OperationId: optional(e.OperationID),
+		})
+	}
+	if start > 0 {
+		out.NextToken = new(strconv.Itoa(start))
+	}
+	return out, nil
+}
+
+type resourceView struct {
+	StackName, ResourceType, ResourceStatus, ResourceStatusReason string
+	StackID                                                       string `json:"StackId"`
+	LogicalID                                                     string `json:"LogicalResourceId"`
+	PhysicalID                                                    string `json:"PhysicalResourceId"`
+	Timestamp, LastUpdatedTimestamp                               time.Time
+}
+
+type resourceCall struct{ StackName, LogicalResourceID string }
+
+func resourcesOf(s sim.Scope, input resourceCall) ([]resourceView, error) {
+	stack, err := in(s).stack(input.StackName)
+	if err != nil {
+		return nil, err
+	}
+	views := []resourceView{}
+	for _, id := range template.Keys(stack.Resources) {
+		if r := stack.Resources[id]; input.LogicalResourceID == "" || input.LogicalResourceID == id {
+			views = append(views, resourceView{stack.Name, r.Type, r.Status, r.Reason, stack.ID, id, r.PhysicalID, r.Updated, r.Updated})
+		}
+	}
+	return views, nil
+}
+
+func listResources(r *sim.Request, input *stackPage) (out struct {
+	StackResourceSummaries []resourceView
+	NextToken              *string
+}, err error) {
+	views, err := resourcesOf(r.Scope, resourceCall{StackName: input.StackName})
+	if err != nil {
+		return out, err
+	}
+	out.StackResourceSummaries, out.NextToken, err = page(views, input.NextToken)
+	return out, err
+}
+
+// describeResources, as in AWS, gives the first hundred and no sign of the rest.
+func describeResources(r *sim.Request, input *resourceCall) (out struct{ StackResources []resourceView }, err error) {
+	views, err := resourcesOf(r.Scope, *input)
+	out.StackResources = views[:min(len(views), pageSize)]
+	return out, err
+}
+
+func describeResource(r *sim.Request, input *resourceCall) (out struct{ StackResourceDetail resourceView }, err error) {
+	views, err := resourcesOf(r.Scope, *input)
+	if err != nil || len(views) != 1 {
+		return out, cmp.Or(err, invalid("Resource %s does not exist for stack %s", input.LogicalResourceID, input.StackName))
+	}
+	out.StackResourceDetail = views[0]
+	return out, nil
+}
+
+func listExports(r *sim.Request, input *struct{ NextToken string }) (out cloudformation.ListExportsOutput, err error) {
+	for _, stack := range Stacks(r.Scope) {
+		for _, o := range stack.Outputs {
+			if o.Export != "" {
+				out.Exports = append(out.Exports, types.Export{ExportingStackId: &stack.ID, Name: &o.Export, Value: &o.Value})
+			}
+		}
+	}
+	out.Exports, out.NextToken, err = page(out.Exports, input.NextToken)
+	return out, err
+}
+
+func (c region) specOf(stackName, changeSetName string) (Spec, error) {
+	if changeSetName != "" {
+		set, err := c.changeSet(stackName, changeSetName)
+		if err != nil {
+			return Spec{}, err
+		}
+		return set.Spec, nil
+	}
+	stack, err := c.stack(stackName)
+	if err != nil {
+		return Spec{}, err
+	}
+	return stack.Spec, nil
+}
+
+func getTemplate(r *sim.Request, input *struct{ StackName, ChangeSetName, TemplateStage string }) (out cloudformation.GetTemplateOutput, err error) {
+	spec, err := in(r.Scope).specOf(input.StackName, input.ChangeSetName)
+	blob := spec.Processed
+	if input.TemplateStage == "Original" {
+		blob = spec.Original
+	}
+	if err != nil || blob.Size == 0 {
+		return out, err
+	}
+	text, err := r.ReadBlob(blob)
+	out.TemplateBody, out.StagesAvailable = new(garbled(string(text))), types.TemplateStageOriginal.Values()
+	return out, err
+}
+
+func getTemplateSummary(r *sim.Request, input *struct{ StackName, TemplateBody, TemplateURL string }) (out cloudformation.GetTemplateSummaryOutput, err error) {
+	c := in(r.Scope)
+	var t template.Map
+	if input.StackName == "" {
+		_, t, err = c.receive(input.TemplateBody, input.TemplateURL)
+	} else if spec, missing := c.specOf(input.StackName, ""); missing != nil || spec.Original.Size == 0 {
+		err = cmp.Or(missing, invalid("GetTemplateSummary cannot be called on REVIEW_IN_PROGRESS stacks."))
+	} else {
+		t, err = c.template(spec.Original)
+	}
+	out.Description, out.DeclaredTransforms = optional(garbled(template.TextAt(t, "Description"))), template.Transforms(t)
+	if needed := template.Capability(t); needed != "" {
+		out.Capabilities = []types.Capability{types.Capability(needed)}
+	}
+	for _, key := range template.Keys(template.MapAt(t, "Parameters")) {
+		declaration := template.At(t, "Parameters", key)
+		shown := types.ParameterDeclaration{ParameterKey: &key, ParameterType: new(template.TextAt(declaration, "Type")), NoEcho: new(isNoEcho(declaration))}
+		if value, ok := template.At(declaration, "Default").(string); ok {
+			shown.DefaultValue = new(garbled(value))
+		}
+		out.Parameters = append(out.Parameters, shown)
+	}
+	return out, err
+}

@@ -1,0 +1,97 @@
+package cfnsim
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/sandbox/cfnsim/template"
+)
+
+// fail cancels the work under way, then rolls back, deletes or stops. With no
+// reason, it names the resources that failed.
+func (x run) fail(reason string) {
+	failed := map[string][]string{}
+	for _, id := range x.op.Order {
+		s, r := x.op.Steps[id], x.stack.Resources[id]
+		if s == nil || s.Verb == "" {
+			continue
+		}
+		if r.Type == stackType && s.Applied && (!s.Done || x.op.OnFailure != doNothing) {
+			x.abandonChild(r)
+		}
+		if s.Done {
+			continue
+		}
+		if !strings.HasSuffix(r.Status, "_FAILED") {
+			x.mark(r, s.Verb+"_FAILED", "Resource "+strings.Replace(strings.ToLower(s.Verb), "create", "creation", 1)+" cancelled")
+		}
+		failed[s.Verb] = append(failed[s.Verb], id)
+	}
+	if reason == "" {
+		for _, verb := range template.Keys(failed) {
+			reason += failedTo(strings.ToLower(verb), failed[verb])
+		}
+	}
+	switch {
+	case x.op.OnFailure == doNothing:
+		x.end(x.verb()+"_FAILED", reason)
+	case x.op.OnFailure == deleteAll:
+		x.empty("DELETE_IN_PROGRESS", reason)
+	case x.creating():
+		x.empty("ROLLBACK_IN_PROGRESS", strings.TrimRight(reason, ". ")+". Rollback requested by user.")
+	default:
+		x.op.Phase = undoing
+		x.stack.Spec, x.stack.Outputs, x.stack.Imports = x.op.Before.Spec, x.op.Before.Outputs, x.op.Before.Imports
+		x.setStatus("UPDATE_ROLLBACK_IN_PROGRESS", reason)
+	}
+}
+
+func failedTo(verb string, ids []string) string {
+	return "The following resource(s) failed to " + verb + ": [" + strings.Join(ids, ", ") + "]. "
+}
+
+// undo takes each updated resource back to what it was. New ones wait for the clean-up.
+func (x run) undo() {
+	pending := func(id string) bool { s := x.op.Steps[id]; return s != nil && s.Old != nil && !s.Undone }
+	for _, id := range x.op.Order {
+		if !pending(id) || slices.ContainsFunc(x.op.Needs[id], pending) {
+			continue
+		}
+		if err := x.undoStep(x.op.Steps[id], id); err != nil {
+			x.mark(x.stack.Resources[id], "UPDATE_FAILED", reasonOf(err))
+			x.end("UPDATE_ROLLBACK_FAILED", failedTo("update", []string{id}))
+			return
+		}
+	}
+	if !slices.ContainsFunc(x.op.Order, pending) {
+		x.op.Phase = settled
+		x.setStatus("UPDATE_ROLLBACK_COMPLETE_CLEANUP_IN_PROGRESS", "")
+	}
+}
+
+func (x run) undoStep(s *step, id string) error {
+	r := x.stack.Resources[id]
+	if s.Undoing {
+		ready, err := x.ready(s, r)
+		if s.Undone = ready; ready {
+			r.Previous = nil
+			x.mark(r, "UPDATE_COMPLETE", "")
+		}
+		return err
+	}
+	abandoned, restored := r, new(*s.Old)
+	x.stack.Resources[id], s.Undoing, s.Until = restored, true, x.Now.Add(resourceTime)
+	x.mark(restored, "UPDATE_IN_PROGRESS", "")
+	if script, _ := abandoned.Declared.script(); script.FailRollback != "" { // a bad script has already failed the step
+		return errors.New(script.FailRollback)
+	}
+	if s.Replaced {
+		x.op.Leftovers, s.Applied = append(x.op.Leftovers, abandoned), false
+	}
+	if restored.Started = abandoned.Started; !s.Applied || r.Type == stackType {
+		return nil // a nested stack rolls itself back
+	}
+	restored.Previous, restored.Started, restored.Memo = abandoned.Properties, x.Now, abandoned.Memo
+	return fromHandler(x.kind(r.Type).Apply(x.Scope, &restored.Resource))
+}
