@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
@@ -235,7 +236,11 @@ func invoke(r *sim.Request) (any, error) {
 	v := f.Serving(qualifier)
 	reply := &sim.Reply{Header: http.Header{"X-Amz-Executed-Version": {v.Number}}}
 	payload := map[string]string{"simulated": "the sandbox does not run code", "codeSha256": v.CodeSha256}
-	if crash := v.Environment.Variables[CrashVariable]; crash != "" {
+	crash := v.Environment.Variables[CrashVariable]
+	if v.ImageURI != "" && !slices.Contains(v.Architectures, v.ImageArchitecture) {
+		crash = "exec format error"
+	}
+	if crash != "" {
 		reply.Header.Set("X-Amz-Function-Error", "Unhandled")
 		payload["errorType"], payload["errorMessage"] = "SimulatedError", crash
 	}

@@ -33,6 +33,8 @@ type Code struct {
 	// Zip is empty for an image.
 	Zip                        sim.Blob
 	ImageURI, ResolvedImageURI string `json:",omitempty"`
+	// ImageArchitecture is not checked against the function's until it is invoked, as in AWS.
+	ImageArchitecture string `json:",omitempty"`
 }
 
 // Layer is one version of a layer.
