@@ -223,7 +223,7 @@ func updateAlias(r *sim.Request, in *struct {
 }
 
 // CrashVariable, among a function's variables, makes Invoke report a function error with its value.
-const CrashVariable = "SANDBOX_CRASH"
+const CrashVariable = "FIRSTGO_SIM_CRASH"
 
 func invoke(r *sim.Request) (any, error) {
 	f, qualifier, err := seen(r)
