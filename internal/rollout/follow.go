@@ -131,12 +131,12 @@ func (f *follower) locate(ctx context.Context, service *types.Service) (*types.D
 		if service != nil && !f.born.IsZero() && f.born.Equal(aws.ToTime(service.CreatedAt)) {
 			return nil, diag.New("ecs-service-deleted", "service %s was deleted during the deployment", f.Service).Because(ErrSuperseded)
 		}
-		return nil, wait.Lagging(f.missing())
+		return nil, wait.Lagging(f.missing().Because(ErrSuperseded))
 	}
 	primary := primaryOf(service)
 	ours := findDeployment(service, func(d types.Deployment) bool { return aws.ToString(d.Id) == f.deployment.ID })
 	lags := wait.Lagging(diag.New("ecs-deployment-lost", "ECS does not show deployment %s of service %s", f.deployment.ID, f.Service).
-		Then("run the same command again"))
+		Because(ErrSuperseded).Then("see the service's events, then deploy again"))
 	if primary == nil || ours != nil && aws.ToTime(ours.UpdatedAt).Before(f.touched) {
 		return nil, lags
 	}

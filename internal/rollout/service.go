@@ -41,8 +41,8 @@ type Want struct {
 	Digests map[string][]string
 	// Settle is how long tasks with no health check must have been up. Zero is no time at all.
 	Settle time.Duration
-	// Count, if set, is the desired count that the service must have.
-	Count *int32
+	// Differs, if set, lets Verify hold the service's other settings to account. It returns nil if they are right.
+	Differs func(context.Context, *types.Service) *diag.Error
 	// Since, if set, is when it was deployed, by AWS's clock. It helps Verify to
 	// tell a read that lags from a later change.
 	Since time.Time

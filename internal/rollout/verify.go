@@ -45,7 +45,7 @@ func (s Service) Verify(ctx context.Context, want Want) (unit.Evidence, error) {
 			evidence.Gaps = []string{fmt.Sprintf("service %s is deployed by the %s controller, which firstgo does not follow", s, controller)}
 			return nil
 		}
-		if difference := s.compare(read.service, want); difference != nil {
+		if difference := s.compare(ctx, read.service, want); difference != nil {
 			if differsSince.IsZero() {
 				differsSince = time.Now()
 			}
@@ -91,7 +91,7 @@ func (s Service) Verify(ctx context.Context, want Want) (unit.Evidence, error) {
 }
 
 // compare returns how the service's settings differ from want, or nil.
-func (s Service) compare(service *types.Service, want Want) *diag.Error {
+func (s Service) compare(ctx context.Context, service *types.Service, want Want) *diag.Error {
 	primary := Primary(service)
 	switch {
 	case !Active(service) || primary.ID == "":
@@ -102,9 +102,8 @@ func (s Service) compare(service *types.Service, want Want) *diag.Error {
 			difference = difference.With("ECS says: " + aws.ToString(primaryOf(service).RolloutStateReason))
 		}
 		return difference.Then("find out what changed it, then deploy again")
-	case want.Count != nil && service.DesiredCount != *want.Count:
-		return diag.New("ecs-drifted", "service %s has a desired count of %d, not %d", s, service.DesiredCount, *want.Count).
-			Then("find out what changed it, then deploy again")
+	case want.Differs != nil:
+		return want.Differs(ctx, service)
 	}
 	return nil
 }

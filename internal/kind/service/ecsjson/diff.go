@@ -1,0 +1,95 @@
+package ecsjson
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// Diff lists the fields in which two definitions differ once both are
+// normalised. It shows no value from a place where people keep secrets.
+func Diff(live, wanted Doc) []unit.Field {
+	before, after := map[string]string{}, map[string]string{}
+	flatten("", "", Normalise(live), before)
+	flatten("", "", Normalise(wanted), after)
+	paths := maps.Clone(before)
+	maps.Copy(paths, after)
+	var fields []unit.Field
+	for _, path := range slices.Sorted(maps.Keys(paths)) {
+		field := unit.Field{Name: path, Old: before[path], New: after[path]}
+		switch {
+		case field.Old == field.New:
+			continue
+		case !private(path):
+		case field.Old == "":
+			field = unit.Field{Name: path, Note: "added"}
+		case field.New == "":
+			field = unit.Field{Name: path, Note: "removed"}
+		default:
+			field = unit.Field{Name: path, Note: "changed"}
+		}
+		fields = append(fields, field)
+	}
+	return fields
+}
+
+func private(path string) bool {
+	return strings.Contains(path, ".environment[") || strings.Contains(path, ".hookDetails") || strings.Contains(path, ".driverOpts.") ||
+		strings.Contains(path, ".options.") && !strings.Contains(path, ".options.awslogs-")
+}
+
+// HasPrivate reports whether a definition has a value in a place where people keep secrets.
+func HasPrivate(doc Doc) bool {
+	leaves := map[string]string{}
+	flatten("", "", Normalise(doc), leaves)
+	return slices.ContainsFunc(slices.Collect(maps.Keys(leaves)), private)
+}
+
+// flatten gives every leaf a path and a text that is never empty.
+func flatten(path, key string, value any, leaves map[string]string) {
+	switch value := value.(type) {
+	case Doc:
+		if len(value) == 0 && path != "" {
+			leaves[path] = "{}"
+		}
+		for name, child := range value {
+			flatten(strings.TrimPrefix(path+"."+name, "."), name, child, leaves)
+		}
+	case []any:
+		if !slices.ContainsFunc(value, func(item any) bool { _, isObject := item.(Doc); return isObject }) {
+			leaves[path] = compact(value)
+			return
+		}
+		seen := map[string]int{}
+		for i, item := range value {
+			label := strconv.Itoa(i)
+			if name := identityOf(item, identities[key]); name != "" {
+				if label, item = name, withoutIdentity(item.(Doc), identities[key]); seen[name] > 0 {
+					label = fmt.Sprintf("%s, again %d", name, seen[name])
+				}
+				seen[name]++
+			}
+			flatten(path+"["+label+"]", "", item, leaves)
+		}
+	case string:
+		if leaves[path] = value; value == "" || strings.ContainsAny(value, "\"{[\n") {
+			leaves[path] = compact(value)
+		}
+	default:
+		leaves[path] = compact(value)
+	}
+}
+
+// withoutIdentity turns a name-and-value pair into its value.
+func withoutIdentity(entry Doc, identity string) any {
+	rest := maps.Clone(entry)
+	delete(rest, identity)
+	if value, isPair := rest["value"]; isPair && len(rest) == 1 {
+		return value
+	}
+	return rest
+}

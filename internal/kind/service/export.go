@@ -1,0 +1,74 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/kind/service/ecsjson"
+	"github.com/firstgo-dev/firstgo/internal/rollout"
+)
+
+// Exported is a live service as two files.
+type Exported struct {
+	TaskDefinition    []byte
+	ServiceDefinition []byte
+	// Images holds each container's image, by the container's name.
+	Images map[string]string
+	// Warnings says what to look at before the files are committed.
+	Warnings []string
+}
+
+var secretName = regexp.MustCompile(`(?i)secret|passw|token|credential|(api|private|access)_?key`)
+
+// Export reads a live service into definitions that are fit to commit: without
+// what ECS fills in, and such that deploying them changes nothing but a tag to its digest.
+func Export(ctx context.Context, target rollout.Service) (Exported, error) {
+	live, err := describe(ctx, target)
+	switch {
+	case err != nil:
+		return Exported{}, err
+	case !rollout.Active(live):
+		return Exported{}, diag.Input("ecs-service-missing", "cluster %s has no active service %s", rollout.Short(target.Cluster), target)
+	case rollout.Controller(live) != "":
+		return Exported{}, rollout.Unsupported(target.String(), rollout.Controller(live))
+	}
+	running, err := needRevision(ctx, target.AWS, aws.ToString(live.TaskDefinition), briefLag)
+	if err != nil {
+		return Exported{}, err
+	}
+	has, err := ecsjson.OfService(live)
+	if err != nil {
+		return Exported{}, err
+	}
+	// Whole keys are kept or dropped, since a file answers for all that is under a key it names.
+	settings := without(ecsjson.Pick(has, keysOf(ecsjson.Normalise(has))...), identifying...)
+	s := &service{Options: Options{AWS: target.AWS}, settings: Settings{Cluster: target.Cluster, Service: target.Name}}
+	if has["schedulingStrategy"] == "DAEMON" || s.countOwner(ctx) == ownedByAutoscaling {
+		delete(settings, "desiredCount")
+	}
+
+	task := ecsjson.Normalise(running.doc)
+	exported := Exported{TaskDefinition: ecsjson.Format(task), ServiceDefinition: ecsjson.Format(settings), Images: map[string]string{}}
+	for _, container := range ecsjson.Objects(task, "containerDefinitions") {
+		name := ecsjson.Text(container, "name")
+		exported.Images[name] = ecsjson.Text(container, "image")
+		names := keysOf(ecsjson.Object(container, "logConfiguration", "options"))
+		for _, variable := range ecsjson.Objects(container, "environment") {
+			names = append(names, ecsjson.Text(variable, "name"))
+		}
+		if names = slices.DeleteFunc(names, func(name string) bool { return !secretName.MatchString(name) }); len(names) > 0 {
+			exported.Warnings = append(exported.Warnings, fmt.Sprintf("container %s has plain values that look like secrets: %s", name, diag.List(names, 10)))
+		}
+	}
+	for _, tag := range live.Tags {
+		if aws.ToString(tag.Key) == "aws:cloudformation:stack-name" {
+			exported.Warnings = append(exported.Warnings, fmt.Sprintf("stack %s owns this service, and its next update may undo a deploy", aws.ToString(tag.Value)))
+		}
+	}
+	return exported, nil
+}

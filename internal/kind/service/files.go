@@ -1,0 +1,152 @@
+package service
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/document"
+	"github.com/firstgo-dev/firstgo/internal/kind/service/ecsjson"
+	"github.com/firstgo-dev/firstgo/internal/rollout"
+)
+
+// files is the unit's two definitions. The Doc of one that was not given is nil.
+type files struct {
+	task, service ecsjson.File
+}
+
+func (s *service) readFiles() (f files, err error) {
+	if f.task, err = s.readFile(s.settings.TaskDefinition, ecsjson.ParseTask); err != nil {
+		return f, err
+	}
+	if f.service, err = s.readFile(s.settings.ServiceDefinition, ecsjson.ParseService); err != nil {
+		return f, err
+	}
+	if f.task.Doc != nil {
+		err = s.checkTask(f.task)
+	}
+	if err == nil && f.service.Doc != nil {
+		err = s.checkService(f)
+	}
+	return f, err
+}
+
+func (s *service) readFile(name string, parse func(ecsjson.Source) (ecsjson.File, error)) (ecsjson.File, error) {
+	if name == "" || s.unknownYet(name) {
+		return ecsjson.File{}, nil
+	}
+	name = onDisk(s.dir, name)
+	if here, err := os.Getwd(); err == nil {
+		if relative, err := filepath.Rel(here, name); err == nil && filepath.IsLocal(relative) {
+			name = relative
+		}
+	}
+	data, err := document.ReadFile(name)
+	if err != nil {
+		return ecsjson.File{}, err
+	}
+	file, err := parse(ecsjson.Source{Name: name, Data: data, Vars: s.settings.Vars, Early: s.early})
+	ecsjson.DropReservedTags(file.Doc)
+	return file, err
+}
+
+func (s *service) unknownYet(texts ...string) bool {
+	return s.early && slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, "${") })
+}
+
+func invalid(format string, args ...any) *diag.Error {
+	return diag.Input("ecs-definition-invalid", format, args...)
+}
+
+func (s *service) checkTask(file ecsjson.File) error {
+	containers := ecsjson.Objects(file.Doc, "containerDefinitions")
+	switch {
+	case ecsjson.Text(file.Doc, "family") == "":
+		return file.Blame(invalid("the task definition has no family"), "family")
+	case !slices.ContainsFunc(containers, essential):
+		return file.Blame(invalid("the task definition has no essential container"), "containerDefinitions")
+	}
+	var names []string
+	for _, container := range containers {
+		var problem *diag.Error
+		name := ecsjson.Text(container, "name")
+		switch _, supplied := s.settings.Images[name]; {
+		case name == "":
+			problem = invalid("a container has no name")
+		case slices.Contains(names, name):
+			problem = invalid("two containers are named %s", name)
+		case !supplied && ecsjson.Text(container, "image") == "":
+			problem = invalid("container %s has no image", name).Then("give it one here, under images: in firstgo.yaml, or with --image")
+		}
+		if names = append(names, name); problem != nil {
+			return file.Blame(problem, "containerDefinitions")
+		}
+	}
+	return s.checkContainers(file.Doc)
+}
+
+// checkContainers refuses settings for a container that the task does not have.
+func (s *service) checkContainers(task ecsjson.Doc) error {
+	for name := range s.settings.Images {
+		if _, err := chooseContainer(task, name); err != nil {
+			return err
+		}
+	}
+	if before := s.settings.Before; before != nil && !s.unknownYet(before.Container) {
+		_, err := chooseContainer(task, before.Container)
+		return err
+	}
+	return nil
+}
+
+func essential(container ecsjson.Doc) bool { return container["essential"] != false }
+
+// chooseContainer returns the container with this name or, for "", the only essential one.
+func chooseContainer(task ecsjson.Doc, name string) (string, error) {
+	var all, essentials []string
+	for _, container := range ecsjson.Objects(task, "containerDefinitions") {
+		if all = append(all, ecsjson.Text(container, "name")); essential(container) {
+			essentials = append(essentials, ecsjson.Text(container, "name"))
+		}
+	}
+	switch {
+	case slices.Contains(all, name):
+		return name, nil
+	case name != "":
+		return "", diag.Input("ecs-unknown-container", "the task definition has no container %s", name).With(diag.Suggest(name, all))
+	case len(essentials) == 1:
+		return essentials[0], nil
+	}
+	return "", diag.Input("ecs-unknown-container", "the task has several containers, and none is chosen").
+		With("known: " + diag.List(all, 10)).Then("name one with container: in firstgo.yaml, or with --container")
+}
+
+func (s *service) checkService(f files) error {
+	doc := f.service.Doc
+	if controller := cmp.Or(ecsjson.Text(doc, "deploymentController", "type"), "ECS"); controller != "ECS" && !s.unknownYet(controller) {
+		return f.service.Blame(rollout.Unsupported(s.settings.Service, controller), "deploymentController")
+	}
+	for _, key := range []string{"clientToken", "gatewayConnectors", "monitoring"} {
+		if doc[key] != nil {
+			return f.service.Blame(diag.Input("unsupported", "%s is not supported in a service definition", key).
+				With("ECS does not show it back, so it could be neither planned nor verified").Then("remove it; what the live service has is left alone"), key)
+		}
+	}
+	for _, pair := range [][2]string{
+		{"serviceName", s.settings.Service}, {"cluster", s.settings.Cluster}, {"taskDefinition", ecsjson.Text(f.task.Doc, "family")},
+	} {
+		key, wanted := pair[0], pair[1]
+		written, _, _ := strings.Cut(rollout.Short(ecsjson.Text(doc, key)), ":")
+		if written != "" && wanted != "" && written != rollout.Short(wanted) && !s.unknownYet(written, wanted) {
+			return f.service.Blame(invalid("%s is %s here, and %s is being deployed", key, written, wanted).
+				Then("remove %s from the file, or make the two agree", key), key)
+		}
+	}
+	if doc["launchType"] != nil && len(ecsjson.Objects(doc, "capacityProviderStrategy")) > 0 {
+		return f.service.Blame(invalid("launchType and capacityProviderStrategy exclude each other"), "launchType")
+	}
+	return nil
+}

@@ -1,0 +1,162 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/build/imagebuild"
+	"github.com/firstgo-dev/firstgo/internal/artifact/image"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/kind/service/ecsjson"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// Image says where one container's image comes from: Dockerfile, Go or From.
+type Image struct {
+	// Repository is where it is pushed: the name of one in ECR, or HOST/PATH.
+	Repository       string `yaml:"repository"`
+	CreateRepository bool   `yaml:"create_repository"`
+
+	Dockerfile string `yaml:"dockerfile"`
+	// Context is the Dockerfile's folder by default.
+	Context string            `yaml:"context"`
+	Target  string            `yaml:"target"`
+	Args    map[string]string `yaml:"args"`
+
+	// Go is the folder of a main package, which is built with no Docker.
+	Go   string `yaml:"go"`
+	Base string `yaml:"base"`
+
+	// From is a ready image. It is copied only if Repository is set.
+	From string `yaml:"from"`
+
+	// Platform is what to build for, where the task definition has no runtimePlatform.
+	Platform string `yaml:"platform"`
+}
+
+func (i Image) problem() string {
+	sources := slices.DeleteFunc([]string{i.Dockerfile, i.Go, i.From}, func(source string) bool { return source == "" })
+	switch {
+	case len(sources) != 1:
+		return "expected exactly one of dockerfile, go and from"
+	case i.Repository == "" && (i.local() || i.CreateRepository):
+		return "it needs a repository to be pushed to"
+	case i.Dockerfile == "" && (i.Context != "" || i.Target != "" || i.Args != nil):
+		return "context, target and args go with dockerfile"
+	case i.Go == "" && i.Base != "":
+		return "base goes with go"
+	case i.From != "" && i.Platform != "":
+		return "platform goes with dockerfile or go"
+	}
+	return ""
+}
+
+// local reports whether the image is made or found on this machine.
+func (i Image) local() bool { return i.From == "" || image.IsLocal(i.From) }
+
+func (i Image) dockerfile(dir string, platform image.Platform) imagebuild.Dockerfile {
+	job := imagebuild.Dockerfile{File: onDisk(dir, i.Dockerfile), Context: onDisk(dir, i.Context), Target: i.Target, Args: i.Args, Platform: platform}
+	if i.Context == "" {
+		job.Context = filepath.Dir(job.File)
+	}
+	return job
+}
+
+func (i Image) goPackage(dir string, platform image.Platform) imagebuild.Go {
+	return imagebuild.Go{Dir: onDisk(dir, i.Go), Base: i.Base, Platform: platform}
+}
+
+// fromFile splits a From that names a file or folder into its prefix and the rest.
+func (i Image) fromFile() (prefix, rest string, found bool) {
+	for _, prefix := range []string{image.Layout, image.Archive} {
+		if rest, found := strings.CutPrefix(i.From, prefix); found {
+			return prefix, rest, true
+		}
+	}
+	return "", "", false
+}
+
+func (i Image) addInputs(inputs *unit.Inputs, tree unit.Tree) {
+	var found unit.Inputs
+	dir := tree.OnDisk(tree.Dir)
+	switch _, rest, isFile := i.fromFile(); {
+	case strings.Contains(i.Dockerfile+i.Context+i.Go, "${"):
+		found.Unknown = []string{"the path of an image's sources is not known until it is deployed"}
+	case i.Dockerfile != "":
+		found = i.dockerfile(dir, image.Platform{}).Inputs(tree)
+	case i.Go != "":
+		found = i.goPackage(dir, image.Platform{}).Inputs(tree)
+	case isFile:
+		name, _, _ := strings.Cut(rest, ":")
+		addRead(&found, tree, name, true)
+	case image.IsLocal(i.From):
+		found.Unknown = []string{i.From + " comes from outside the repository"}
+	}
+	inputs.Reads, inputs.Unknown = append(inputs.Reads, found.Reads...), append(inputs.Unknown, found.Unknown...)
+	inputs.Settings += found.Settings
+}
+
+var outputReference = regexp.MustCompile(`\$\{[^}]*\.[^}]*\}`)
+
+// Build checks the definitions, and makes the images that come from this machine.
+func (s *service) Build(ctx context.Context) (unit.Artifacts, error) {
+	f, err := s.readFiles()
+	if err != nil {
+		return nil, err
+	}
+	var artifacts unit.Artifacts
+	for _, name := range slices.Sorted(maps.Keys(s.settings.Images)) {
+		if i := s.settings.Images[name]; i.local() {
+			source, err := s.buildImage(ctx, i, f.task.Doc)
+			if err != nil {
+				return nil, err
+			}
+			artifacts = append(artifacts, unit.Artifact{Name: name, Local: source})
+		}
+	}
+	return artifacts, nil
+}
+
+func (s *service) buildImage(ctx context.Context, i Image, task ecsjson.Doc) (source string, err error) {
+	if used := outputReference.FindString(fmt.Sprint(i.Dockerfile, i.Context, i.Target, i.Args, i.Go, i.Base, i.From, i.Platform, task["runtimePlatform"])); used != "" {
+		return "", diag.Input("config-invalid", "an image's build depends on %s, and every image is built before any unit is deployed", used).
+			Then("pass the value to the container as a variable instead")
+	}
+	platform, err := image.ParsePlatform(i.Platform)
+	if err != nil {
+		return "", err
+	}
+	platform = cmp.Or(platform, platformOf(task, true))
+	switch prefix, rest, isFile := i.fromFile(); {
+	case i.Dockerfile != "":
+		return imagebuild.New(s.Images()).Dockerfile(ctx, i.dockerfile(s.dir, platform))
+	case i.Go != "":
+		return imagebuild.New(s.Images()).Go(ctx, i.goPackage(s.dir, platform))
+	case isFile:
+		i.From = prefix + onDisk(s.dir, rest)
+	}
+	opened, err := s.Images().Open(ctx, i.From)
+	if err != nil {
+		return "", err
+	}
+	return opened.Source, nil
+}
+
+// platformOf is what a task runs on. Off Fargate, with no runtimePlatform, that depends on the instances and is left open.
+func platformOf(task ecsjson.Doc, fargate bool) image.Platform {
+	architecture := ecsjson.Text(task, "runtimePlatform", "cpuArchitecture")
+	if architecture == "" && !fargate {
+		return image.Platform{}
+	}
+	platform := image.Linux(architecture)
+	if strings.HasPrefix(ecsjson.Text(task, "runtimePlatform", "operatingSystemFamily"), "WINDOWS") {
+		platform.OS = "windows"
+	}
+	return platform
+}

@@ -1,0 +1,146 @@
+// Package service deploys an ECS service from AWS's own task and service
+// definitions, and runs one-off tasks. Every image goes by digest, and package
+// rollout proves the result.
+package service
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/image"
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// Settings is the ecs: key of firstgo.yaml.
+type Settings struct {
+	Cluster           string `yaml:"cluster"`
+	Service           string `yaml:"service"`
+	TaskDefinition    string `yaml:"task_definition"`
+	ServiceDefinition string `yaml:"service_definition"`
+	// Vars holds the values of ${var.NAME} in the two definitions.
+	Vars map[string]string `yaml:"vars"`
+	// Images says where each container's image comes from, in place of the task definition.
+	Images map[string]Image `yaml:"images"`
+	Before *Before          `yaml:"before"`
+	// Settle is how long tasks with no health check must stay up.
+	Settle *time.Duration `yaml:"settle"`
+	// Rollback, unless false, puts the previous revision back where ECS does not.
+	Rollback *bool `yaml:"rollback"`
+}
+
+// Before is a one-off task of the new revision that must succeed before the service gets it.
+type Before struct {
+	Command []string `yaml:"command" json:"command"`
+	// Container may be left out if only one is essential.
+	Container string `yaml:"container" json:"container,omitempty"`
+}
+
+// Options is what the kind takes from the run.
+type Options struct {
+	AWS    *cloud.Session
+	Images func() *image.Client
+	// Settle, if set, and NoRollback come from flags, and override Settings.
+	Settle     *time.Duration
+	NoRollback bool
+}
+
+// Kind declares ECS services in firstgo.yaml. None is discovered.
+func Kind(o Options) unit.Kind {
+	return unit.Kind{Name: "ecs", Settings: Settings{}, Declare: func(_ context.Context, tree unit.Tree, d unit.Declaration) (unit.Definition, error) {
+		decode := func(upstream unit.Upstream) (s Settings, err error) {
+			if err = d.Decode(&s, upstream); err != nil {
+				return s, err
+			}
+			if problem := s.problem(); problem != "" {
+				return s, diag.Input("config-invalid", "units.%s.ecs: %s", d.Name, problem).At(d.File, d.Line)
+			}
+			return s, nil
+		}
+		written, err := decode(nil)
+		dir := tree.Dir
+		if file, inside := tree.Resolve(tree.Dir, written.TaskDefinition); inside && written.TaskDefinition != "" && !strings.Contains(file, "${") {
+			dir = path.Dir(file)
+		}
+		return unit.Definition{
+			Dir: dir,
+			// A service shares its folder with, and takes the place of, no discovered unit.
+			Source: d.File + "#" + d.Name,
+			Inputs: func(context.Context) (unit.Inputs, error) { return written.inputs(tree), nil },
+			Open: func(_ context.Context, upstream unit.Upstream) (unit.Unit, error) {
+				settings, err := decode(upstream)
+				return &service{Options: o, settings: settings, dir: tree.OnDisk(tree.Dir), early: upstream == nil}, err
+			},
+		}, err
+	}}
+}
+
+// Define makes a unit of settings that come from flags. Their paths start at the current folder.
+func Define(o Options, settings Settings) (unit.Definition, error) {
+	if problem := settings.problem(); problem != "" {
+		return unit.Definition{}, diag.Input("usage", "%s", problem)
+	}
+	dir, err := os.Getwd()
+	return unit.Definition{
+		Name: path.Base(settings.Service), Kind: "ecs",
+		Open: func(context.Context, unit.Upstream) (unit.Unit, error) {
+			return &service{Options: o, settings: settings, dir: dir}, nil
+		},
+	}, err
+}
+
+func (s Settings) problem() string {
+	switch {
+	case s.Cluster == "" || s.Service == "":
+		return "cluster and service are both required"
+	case s.Before != nil && len(s.Before.Command) == 0:
+		return "before needs a command"
+	case s.Settle != nil && *s.Settle < 0:
+		return "settle must not be negative"
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Images)) {
+		if problem := s.Images[name].problem(); problem != "" {
+			return fmt.Sprintf("images.%s: %s", name, problem)
+		}
+	}
+	return ""
+}
+
+func (s Settings) inputs(tree unit.Tree) (inputs unit.Inputs) {
+	for _, name := range []string{s.TaskDefinition, s.ServiceDefinition} {
+		if name != "" {
+			addRead(&inputs, tree, name, false)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Images)) {
+		s.Images[name].addInputs(&inputs, tree)
+	}
+	return inputs
+}
+
+func addRead(inputs *unit.Inputs, tree unit.Tree, name string, below bool) {
+	switch file, inside := tree.Resolve(tree.Dir, name); {
+	case strings.Contains(name, "${"):
+		inputs.Unknown = append(inputs.Unknown, "the path "+name+" is not known until it is deployed")
+	case !inside:
+		inputs.Unknown = append(inputs.Unknown, name+" lies outside the repository")
+	default:
+		inputs.Reads = append(inputs.Reads, unit.Read{Path: file, Below: below})
+	}
+}
+
+// onDisk resolves a path that the user wrote relative to dir.
+func onDisk(dir, name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(dir, filepath.FromSlash(name))
+}

@@ -1,0 +1,271 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/image"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/kind/service/ecsjson"
+	"github.com/firstgo-dev/firstgo/internal/rollout"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// steps is the Payload of a unit.Plan: all that Apply does, with no need of the unit's files.
+type steps struct {
+	// Intent is a fingerprint of what was asked for, whatever was live.
+	Intent string `json:"intent"`
+	Forced bool   `json:"forced,omitempty"`
+	// Register is the task definition to register, unless Record names a revision already.
+	Register ecsjson.Doc `json:"register,omitempty"`
+	// Before runs with the service settings in Placement.
+	Before    *Before     `json:"before,omitempty"`
+	Placement ecsjson.Doc `json:"placement,omitempty"`
+
+	// Create is the input of CreateService, for a service that does not exist. The rest is for one that does.
+	Create     ecsjson.Doc `json:"create,omitzero"`
+	ServiceARN string      `json:"service_arn,omitempty"`
+	Tag        []any       `json:"tag,omitempty"`
+	Untag      []string    `json:"untag,omitempty"`
+	Update     ecsjson.Doc `json:"update,omitempty"`
+	// Move adds the revision to Update.
+	Move bool        `json:"move,omitempty"`
+	Undo ecsjson.Doc `json:"undo,omitempty"`
+
+	Record    record         `json:"record"`
+	Artifacts unit.Artifacts `json:"artifacts,omitempty"`
+}
+
+// planner works out one plan.
+type planner struct {
+	*service
+	request unit.Request
+	files   files
+
+	// live is nil if there is no active service, as are has and running.
+	live    *types.Service
+	has     ecsjson.Doc
+	running revision
+	// source is the revision that task was taken from, if it has no file.
+	source revision
+	// task and wanted are the task definition and the service settings to deploy.
+	task, wanted ecsjson.Doc
+
+	steps steps
+	plan  unit.Plan
+}
+
+func (s *service) Plan(ctx context.Context, request unit.Request) (unit.Plan, error) {
+	p := &planner{service: s, request: request}
+	err := p.run(ctx)
+	if len(request.Pending) > 0 && (noCluster(err) || errors.Is(err, errAbsent) || errors.Is(err, image.ErrNoRepository)) {
+		err = diag.New("deferred", "%s; %s may create it", diag.From(err).Summary, diag.List(request.Pending, 3)).Because(unit.ErrDeferred)
+	}
+	return p.plan, err
+}
+
+func (p *planner) run(ctx context.Context) (err error) {
+	if p.plan.Target, err = p.Target(ctx); err != nil {
+		return err
+	}
+	if p.request.Restore == nil {
+		if p.files, err = p.readFiles(); err != nil {
+			return err
+		}
+	}
+	if err := p.readLive(ctx); err != nil {
+		return err
+	}
+	if err := p.readWanted(ctx); err != nil {
+		return err
+	}
+	effective := ecsjson.Clone(p.has)
+	maps.Copy(effective, p.wanted)
+	if len(ecsjson.Objects(effective, "capacityProviderStrategy")) > 0 {
+		delete(effective, "launchType")
+	}
+	if p.live != nil {
+		if err := p.refuseFixed(diffSettings(p.has, p.wanted), p.wanted, aws.ToString(p.live.RoleArn), p.files.service); err != nil {
+			return err
+		}
+	}
+	if err := checkFit(p.task, effective, p.files); err != nil {
+		return err
+	}
+	loose, err := p.pinImages(ctx, platformOf(p.task, onFargate(p.task, effective)))
+	if err != nil {
+		return err
+	}
+	p.steps.Intent, p.steps.Forced = fingerprint(p.task, p.wanted, p.settings.Before), p.request.Force
+	if p.resume() {
+		return nil
+	}
+
+	moves := p.planRevision()
+	if (moves || p.live == nil) && p.request.Restore == nil && p.settings.Before != nil {
+		p.planBefore(effective)
+	}
+	if p.live == nil {
+		p.planCreate()
+	} else {
+		p.planUpdate(ctx, moves, loose)
+	}
+	p.steps.Record.Settings = recordable(p.wanted)
+	if len(p.plan.Changes) == 0 {
+		p.steps.Record.Deployment = rollout.Primary(p.live)
+		p.plan.Current = new(p.steps.Record.applied(p.steps.Artifacts))
+		return nil
+	}
+	if p.live == nil || p.steps.Move || p.steps.Update["forceNewDeployment"] == true {
+		notes, err := checkNeeds(ctx, p.AWS, p.task)
+		if p.note(notes...); err != nil {
+			return err
+		}
+	}
+	p.plan.Sensitive = ecsjson.HasPrivate(p.steps.Register) || ecsjson.HasPrivate(effective) || ecsjson.HasPrivate(p.has)
+	p.plan.Payload, err = json.Marshal(p.steps)
+	return err
+}
+
+func (p *planner) note(notes ...string) { p.plan.Notes = append(p.plan.Notes, notes...) }
+
+func (p *planner) readLive(ctx context.Context) error {
+	live, err := p.readCaughtUp(ctx, p.request.Last)
+	if err == nil {
+		p.plan.Base, err = baseOf(live)
+	}
+	if err != nil || !rollout.Active(live) {
+		return err
+	}
+	if controller := rollout.Controller(live); controller != "" {
+		return rollout.Unsupported(p.ecs().String(), controller)
+	}
+	if live.ResourceManagementType == types.ResourceManagementTypeEcs {
+		return diag.Input("unsupported", "service %s is an Express Mode service, whose settings ECS manages", p.ecs())
+	}
+	p.live, p.steps.ServiceARN, p.steps.Record.Created = live, aws.ToString(live.ServiceArn), aws.ToTime(live.CreatedAt).UTC()
+	if p.has, err = ecsjson.OfService(live); err != nil {
+		return err
+	}
+	p.running, err = needRevision(ctx, p.AWS, cmp.Or(rollout.Primary(live).TaskDefinition, aws.ToString(live.TaskDefinition)), time.Minute)
+	return err
+}
+
+// baseOf leaves out the desired count, which moves by itself.
+func baseOf(live *types.Service) (string, error) {
+	if !rollout.Active(live) {
+		return "absent", nil
+	}
+	has, err := ecsjson.OfService(live)
+	return fingerprint(rollout.Primary(live).ID, ecsjson.Normalise(without(has, "desiredCount"))), err
+}
+
+// readWanted settles what to deploy: a receipt's revision, the files, or else what is live.
+func (p *planner) readWanted(ctx context.Context) (err error) {
+	named := ecsjson.Text(p.files.service.Doc, "taskDefinition")
+	p.wanted = without(p.files.service.Doc, identifying...)
+	if len(p.wanted) > 0 {
+		p.steps.Record.Edition = fingerprint(ecsjson.Normalise(p.wanted))[:6]
+	}
+	if p.request.Restore != nil {
+		earlier, err := recordOf(p.request.Restore.Applied)
+		if err != nil {
+			return err
+		}
+		named, p.wanted, p.steps.Record.Edition = earlier.Revision, ecsjson.Clone(earlier.Settings), earlier.Edition
+	}
+	switch {
+	case p.live == nil && (p.files.service.Doc == nil || p.files.task.Doc == nil && named == ""):
+		return diag.Input("ecs-service-missing", "cluster %s has no active service %s", rollout.Short(p.settings.Cluster), p.ecs()).
+			Then("check the name, or deploy it with both a task definition and a service definition to create it")
+	case p.files.task.Doc != nil:
+		p.task = ecsjson.Clone(p.files.task.Doc)
+		return nil
+	case named != "":
+		if p.source, err = needRevision(ctx, p.AWS, named, briefLag); err != nil {
+			return err
+		}
+	default:
+		p.source = p.running
+	}
+	if p.task = ecsjson.Clone(p.source.doc); p.request.Restore != nil {
+		return nil
+	}
+	return p.checkContainers(p.task)
+}
+
+func (p *planner) pinImages(ctx context.Context, platform image.Platform) (loose bool, err error) {
+	how := pinning{platform: platform, keepTags: p.files.task.Doc == nil, force: p.request.Force}
+	if p.request.Restore == nil {
+		how.images, how.given = p.settings.Images, p.request.Artifacts
+	}
+	pinned, err := p.pin(ctx, p.task, how)
+	p.steps.Artifacts, p.steps.Record.Digests, p.steps.Record.Gaps = pinned.artifacts, pinned.digests, pinned.gaps
+	p.note(pinned.notes...)
+	return pinned.loose, err
+}
+
+// planRevision reports whether the service is to move to another revision.
+func (p *planner) planRevision() (moves bool) {
+	fields := p.running.diff(p.task)
+	switch {
+	case p.source.serves(p.task):
+		p.steps.Record.Revision = p.source.arn
+		if moves = p.source.arn != p.running.arn; moves && p.live != nil {
+			p.plan.Changes = append(p.plan.Changes, unit.Change{
+				Action: unit.Modify, Resource: ecsjson.Text(p.task, "family"), Type: "task definition", Fields: fields,
+				Note: fmt.Sprintf("%s is used in place of %s", rollout.Short(p.source.arn), rollout.Short(p.running.arn)),
+			})
+		}
+		return moves
+	case p.live != nil && len(fields) == 0:
+		p.steps.Record.Revision = p.running.arn
+		return false
+	}
+	p.steps.Register = p.task
+	change := unit.Change{Action: unit.Add, Resource: ecsjson.Text(p.task, "family"), Type: "task definition"}
+	if p.live != nil {
+		change.Action, change.Fields, change.Note = unit.Modify, fields, "a new revision, after "+rollout.Short(p.running.arn)
+	} else {
+		change.Fields = slices.DeleteFunc(fields, func(field unit.Field) bool { return !strings.HasSuffix(field.Name, "].image") })
+	}
+	p.plan.Changes = append(p.plan.Changes, change)
+	return true
+}
+
+func (p *planner) planBefore(settings ecsjson.Doc) {
+	before := *p.settings.Before
+	before.Container, _ = chooseContainer(p.task, before.Container) // checked with the task definition
+	p.steps.Before, p.steps.Placement = &before, placementOf(settings)
+	p.note(fmt.Sprintf("first, container %s of the new revision runs once: %s", before.Container, strings.Join(before.Command, " ")))
+}
+
+func (p *planner) planCreate() {
+	p.steps.Create = ecsjson.Clone(p.wanted)
+	if p.wanted["desiredCount"] == nil && p.wanted["schedulingStrategy"] != "DAEMON" {
+		p.steps.Create["desiredCount"] = 1.0
+	}
+	if len(ecsjson.Objects(p.wanted, "tags")) == 0 {
+		delete(p.steps.Create, "tags")
+	}
+	p.plan.Changes = append(p.plan.Changes, unit.Change{
+		Action: unit.Add, Resource: p.ecs().String(), Type: "service", Fields: ecsjson.Diff(nil, p.steps.Create),
+	})
+}
+
+// recordable leaves out the settings that may hold a secret, which a receipt must not.
+func recordable(settings ecsjson.Doc) ecsjson.Doc {
+	kept := ecsjson.Clone(settings)
+	maps.DeleteFunc(kept, func(key string, value any) bool { return ecsjson.HasPrivate(ecsjson.Doc{key: value}) })
+	return kept
+}

@@ -1,0 +1,109 @@
+package service
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/firstgo-dev/firstgo/internal/kind/service/ecsjson"
+	"github.com/firstgo-dev/firstgo/internal/rollout"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// planUpdate plans the changes to a service that exists.
+func (p *planner) planUpdate(ctx context.Context, moves, loose bool) {
+	if p.files.service.Doc != nil {
+		p.note(leftAlone(p.has, p.wanted)...)
+	}
+	p.yieldCount(ctx)
+	fields := diffSettings(p.has, p.wanted)
+	var keys []string
+	restarts := false
+	for i, field := range fields {
+		switch key := topKey(field); {
+		case key == "tags":
+			p.planTags()
+			continue
+		case slices.Contains(restarting, key):
+			restarts = true
+		case slices.Contains(gradual, key) && !moves:
+			fields[i].Note = "for tasks started from now on"
+		}
+		keys = append(keys, topKey(field))
+	}
+	reason := p.reasonToReplaceTasks(moves, restarts, loose)
+	if reason == "" && len(fields) == 0 {
+		return
+	}
+	p.plan.Changes = append(p.plan.Changes, unit.Change{Action: unit.Modify, Resource: p.ecs().String(), Type: "service", Fields: fields, Note: reason})
+
+	update, undo := updateFor(keys, p.has, p.wanted)
+	p.steps.Update, p.steps.Move = update, moves || reason != "" && p.running.active
+	if restarts || reason != "" && !moves {
+		update["forceNewDeployment"] = true
+	}
+	previous := rollout.Previous(p.live)
+	if previous == "" || !restarts && !moves && previous == p.running.arn {
+		return // there is nothing else to go back to
+	}
+	if p.steps.Undo = undo; moves || previous != p.running.arn {
+		undo["taskDefinition"] = previous
+	}
+	if restarts {
+		undo["forceNewDeployment"] = true
+	}
+}
+
+// reasonToReplaceTasks is "" if the running tasks can stay.
+func (p *planner) reasonToReplaceTasks(moves, restarts, loose bool) string {
+	switch {
+	case moves || restarts:
+		return "its tasks are replaced"
+	case p.request.Force:
+		return "its tasks are replaced, as --force asks"
+	case loose:
+		return "its tasks are replaced, since a tag that cannot be looked up may have moved"
+	}
+	for _, d := range p.live.Deployments {
+		// A run that timed out keeps its journal, and so does not come here.
+		failing := d.FailedTasks > 0 || p.request.Last != nil && p.request.Last.Status == unit.Failed && p.request.Last.Applied.Version == p.steps.Record.applied(nil).Version
+		if aws.ToString(d.Status) == "PRIMARY" && (d.RolloutState == types.DeploymentRolloutStateFailed || d.RolloutState == types.DeploymentRolloutStateInProgress && failing) {
+			return "its last deployment did not succeed, and is started again"
+		}
+	}
+	return ""
+}
+
+// yieldCount drops the file's desired count where setting it might undo autoscaling.
+func (p *planner) yieldCount(ctx context.Context) {
+	if p.live.SchedulingStrategy == types.SchedulingStrategyDaemon {
+		delete(p.wanted, "desiredCount")
+	}
+	if count := p.wanted["desiredCount"]; count == nil || count == float64(p.live.DesiredCount) {
+		return
+	}
+	switch p.countOwner(ctx) {
+	case ownedByFile:
+		return
+	case ownedByAutoscaling:
+		p.note(fmt.Sprintf("the desired count stays at %d, since autoscaling sets it", p.live.DesiredCount))
+	case ownerUnknown:
+		gap := fmt.Sprintf("the desired count was left at %d rather than set to %v, since application-autoscaling:DescribeScalableTargets could not say whether it is autoscaled",
+			p.live.DesiredCount, p.wanted["desiredCount"])
+		p.note(gap)
+		p.steps.Record.Gaps = append(p.steps.Record.Gaps, gap)
+	}
+	delete(p.wanted, "desiredCount")
+}
+
+func (p *planner) planTags() {
+	p.steps.Tag, p.steps.Untag = p.wanted["tags"].([]any), nil
+	for _, tag := range ecsjson.Objects(p.has, "tags") {
+		if !slices.ContainsFunc(ecsjson.Objects(p.wanted, "tags"), func(kept ecsjson.Doc) bool { return kept["key"] == tag["key"] }) {
+			p.steps.Untag = append(p.steps.Untag, ecsjson.Text(tag, "key"))
+		}
+	}
+}

@@ -1,0 +1,173 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+	"github.com/aws/smithy-go"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/kind/service/ecsjson"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/rollout"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+// registerDoubt is how long a revision whose reply was lost is looked for. Past that, a twin is the worst outcome.
+const registerDoubt = 20 * time.Second
+
+// revision is a registered task definition. The zero value stands for none.
+type revision struct {
+	arn    string
+	number int32
+	// active is false once it is deregistered, when no service can be moved to it.
+	active bool
+	doc    ecsjson.Doc
+}
+
+// findRevision reads a family's latest revision, or one by number or ARN. It is zero if there is none.
+func findRevision(ctx context.Context, session *cloud.Session, name string) (revision, error) {
+	client, err := rollout.Client(ctx, session)
+	if err != nil {
+		return revision{}, err
+	}
+	out, err := client.DescribeTaskDefinition(ctx, &ecs.DescribeTaskDefinitionInput{
+		TaskDefinition: &name, Include: []types.TaskDefinitionField{types.TaskDefinitionFieldTags},
+	})
+	if err != nil {
+		if rollout.UnknownRevision(err) {
+			err = nil
+		}
+		return revision{}, err
+	}
+	found := out.TaskDefinition
+	doc, err := ecsjson.OfTask(found, out.Tags)
+	return revision{aws.ToString(found.TaskDefinitionArn), found.Revision, found.Status == types.TaskDefinitionStatusActive, doc}, err
+}
+
+// needRevision is findRevision for one that must exist.
+func needRevision(ctx context.Context, session *cloud.Session, name string, lag time.Duration) (found revision, err error) {
+	err = wait.For(ctx, wait.Options{What: "task definition " + rollout.Short(name), Lag: lag}, func(ctx context.Context) error {
+		if found, err = findRevision(ctx, session, name); err == nil && found.arn == "" {
+			return wait.Lagging(diag.Input("ecs-revision-missing", "the task definition %s does not exist", rollout.Short(name)))
+		}
+		return cloud.Tolerate(err)
+	})
+	return found, err
+}
+
+// diff lists how a task definition differs from the revision.
+func (r revision) diff(wanted ecsjson.Doc) []unit.Field {
+	wanted = ecsjson.Clone(wanted)
+	for _, key := range []string{"taskRoleArn", "executionRoleArn"} {
+		// ECS turns a role's bare name into its ARN.
+		if name := ecsjson.Text(wanted, key); name != "" && strings.HasSuffix(ecsjson.Text(r.doc, key), ":role/"+name) {
+			wanted[key] = r.doc[key]
+		}
+	}
+	return ecsjson.Diff(r.doc, wanted)
+}
+
+func (r revision) serves(wanted ecsjson.Doc) bool { return r.active && len(r.diff(wanted)) == 0 }
+
+// registration is the journal's note of one RegisterTaskDefinition.
+type registration struct {
+	// After is the family's latest revision before it was sent.
+	After int32  `json:"after"`
+	ARN   string `json:"arn,omitempty"`
+}
+
+// register returns the ARN of a revision that is task, and makes one only if the family's latest is not.
+func register(ctx context.Context, session *cloud.Session, journal unit.Journal, task ecsjson.Doc) (string, error) {
+	family, key := ecsjson.Text(task, "family"), "ecs register "+fingerprint(task)
+	var note registration
+	doubtful := journal.Recall(key, &note)
+	if note.ARN != "" {
+		return note.ARN, nil
+	}
+	client, err := rollout.Client(ctx, session)
+	if err != nil {
+		return "", err
+	}
+	if len(ecsjson.Objects(task, "tags")) == 0 { // ECS refuses an empty list
+		task = without(task, "tags")
+	}
+	input, err := ecsjson.ToSDK[ecs.RegisterTaskDefinitionInput](task)
+	if err != nil {
+		return "", err
+	}
+	if !doubtful {
+		latest, err := findRevision(ctx, session, family)
+		if err != nil && !cloud.Denied(err) {
+			return "", err
+		} else if latest.serves(task) {
+			report.Info(ctx, "%s is already registered", rollout.Short(latest.arn))
+			return latest.arn, nil
+		}
+		note.After = latest.number
+		if err := journal.Note(ctx, key, note); err != nil {
+			return "", err
+		}
+	}
+	err = wait.For(ctx, wait.Options{What: "ECS to register a revision of " + family}, func(ctx context.Context) (err error) {
+		if doubtful { // the call takes no token, so look before sending it again
+			if note.ARN, err = lostRevision(ctx, session, task, note.After); err != nil || note.ARN != "" {
+				return cloud.Tolerate(err)
+			}
+		}
+		out, err := client.RegisterTaskDefinition(ctx, input)
+		if err != nil {
+			doubtful = !cloud.Throttled(err)
+			return cloud.Tolerate(explainInvalid(err))
+		}
+		note.ARN = aws.ToString(out.TaskDefinition.TaskDefinitionArn)
+		return nil
+	})
+	if err != nil {
+		return "", err
+	}
+	report.Info(ctx, "registered %s", rollout.Short(note.ARN))
+	return note.ARN, journal.Note(ctx, key, note)
+}
+
+// lostRevision looks for task among the family's revisions past a number. It is "" if none turns up.
+func lostRevision(ctx context.Context, session *cloud.Session, task ecsjson.Doc, after int32) (arn string, err error) {
+	family, began := ecsjson.Text(task, "family"), time.Now()
+	err = wait.For(ctx, wait.Options{What: "the lost revision to show", First: 500 * time.Millisecond}, func(ctx context.Context) error {
+		found, err := findRevision(ctx, session, family)
+		for number := found.number - 1; err == nil && !found.serves(task) && number > after; number-- {
+			found, err = findRevision(ctx, session, fmt.Sprintf("%s:%d", family, number))
+		}
+		switch {
+		case err != nil:
+			return cloud.Tolerate(err)
+		case found.serves(task):
+			arn = found.arn
+		case time.Since(began) < registerDoubt:
+			return wait.NotYet("not yet")
+		}
+		return nil
+	})
+	return arn, err
+}
+
+// explainInvalid words the SDK's own refusal of an input that lacks a required field.
+func explainInvalid(err error) error {
+	params, refused := errors.AsType[smithy.InvalidParamsError](err)
+	if !refused {
+		return err
+	}
+	explained := invalid("a required field is missing")
+	for _, missing := range params.Errs() {
+		explained = explained.With(missing.Error())
+	}
+	return explained
+}

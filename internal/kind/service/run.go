@@ -1,0 +1,223 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/kind/service/ecsjson"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/rollout"
+	"github.com/firstgo-dev/firstgo/internal/state"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+// An interrupted command has little time left, which learning the task's id and stopping it must share.
+const (
+	startGrace = 600 * time.Millisecond
+	stopLimit  = 800 * time.Millisecond
+)
+
+// Job is a one-off task.
+type Job struct {
+	// Settings needs only Cluster. Service lends its revision and its network; TaskDefinition
+	// is a file or the name of a registered one; ServiceDefinition lends a network.
+	Settings
+	Container   string
+	Command     []string
+	Environment map[string]string
+
+	// These override what the service lends.
+	LaunchType     string
+	Subnets        []string
+	SecurityGroups []string
+	PublicIP       *bool
+}
+
+// Outcome is how a one-off task ended.
+type Outcome struct {
+	Task           string `json:"task,omitempty"`
+	TaskDefinition string `json:"task_definition,omitempty"`
+	// ExitCode is nil if the container never ran, or was not seen to end.
+	ExitCode *int32 `json:"exit_code,omitempty"`
+}
+
+// Run runs a task to its end and passes on its log. If ctx ends first, the task is stopped.
+func Run(ctx context.Context, o Options, job Job, each func(unit.LogLine)) (Outcome, error) {
+	journal := state.Scratch()
+	task := &oneOff{aws: o.AWS, cluster: job.Cluster, each: each}
+	placement, err := job.prepare(ctx, o, journal, task)
+	if err != nil {
+		return Outcome{}, err
+	}
+	override := types.ContainerOverride{Command: job.Command}
+	for _, name := range slices.Sorted(maps.Keys(job.Environment)) {
+		override.Environment = append(override.Environment, types.KeyValuePair{Name: &name, Value: new(job.Environment[name])})
+	}
+
+	if err := ctx.Err(); err != nil {
+		return Outcome{}, err
+	}
+	// A request cut off on its way would leave a task that no one knows of.
+	starting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(startGrace, cancel) })()
+	if err := task.start(starting, placement, override, journal.Token("run")); err != nil {
+		if starting.Err() != nil || cloud.Transient(err) {
+			report.Warn(ctx, "a task may have started; see: aws ecs list-tasks --cluster %s --started-by firstgo", job.Cluster)
+		}
+		return Outcome{}, err
+	}
+	outcome := Outcome{Task: task.arn, TaskDefinition: task.revision}
+	stopped, err := task.follow(ctx)
+	if err != nil {
+		if ctx.Err() != nil {
+			task.stop(ctx)
+		} else {
+			report.Warn(ctx, "task %s may still be running", rollout.Short(task.arn))
+		}
+		if diag.CodeOf(err) == "timeout" {
+			err = diag.From(err).Then("raise --timeout")
+		}
+		return outcome, err
+	}
+	var failure *diag.Error
+	if outcome.ExitCode, failure = task.verdict(ctx, stopped, "the task"); failure != nil {
+		return outcome, failure
+	}
+	return outcome, nil
+}
+
+// prepare settles the task's revision and container, and returns where it is to run.
+func (job Job) prepare(ctx context.Context, o Options, journal unit.Journal, task *oneOff) (placement ecsjson.Doc, err error) {
+	s := &service{Options: o, settings: job.Settings, dir: "."}
+	named := ""
+	if _, err := os.Stat(job.TaskDefinition); err != nil && !looksLikeFile(job.TaskDefinition) {
+		named, s.settings.TaskDefinition = job.TaskDefinition, ""
+	}
+	f, err := s.readFiles()
+	if err != nil {
+		return nil, err
+	}
+	settings := ecsjson.Doc{}
+	if job.Service != "" {
+		live, err := describe(ctx, s.ecs())
+		if err != nil {
+			return nil, err
+		} else if !rollout.Active(live) {
+			return nil, diag.Input("ecs-service-missing", "cluster %s has no active service %s", rollout.Short(job.Cluster), s.ecs())
+		}
+		if settings, err = ecsjson.OfService(live); err != nil {
+			return nil, err
+		}
+		named = cmp.Or(named, aws.ToString(live.TaskDefinition))
+	}
+	if f.service.Doc["launchType"] != nil {
+		delete(settings, "capacityProviderStrategy")
+	}
+	maps.Copy(settings, f.service.Doc)
+
+	var source revision
+	doc := f.task.Doc
+	if doc == nil {
+		if source, err = needRevision(ctx, o.AWS, named, briefLag); err != nil {
+			return nil, err
+		}
+		doc = ecsjson.Clone(source.doc)
+	}
+	if task.container, err = chooseContainer(doc, job.Container); err == nil {
+		err = s.checkContainers(doc)
+	}
+	if err != nil {
+		return nil, err
+	}
+	placement = job.place(doc, settings)
+	if lacksSubnets(doc, placement) {
+		return nil, diag.Input("usage", "a task with the networkMode awsvpc needs subnets").
+			Then("pass --subnets, or borrow a service's with --service or --service-definition")
+	}
+	if err := checkFit(doc, placement, f); err != nil {
+		return nil, err
+	}
+	pinned, err := s.pin(ctx, doc, pinning{images: job.Images, platform: platformOf(doc, onFargate(doc, placement)), keepTags: f.task.Doc == nil})
+	if err != nil {
+		return nil, err
+	}
+	if pinned.loose {
+		report.Warn(ctx, "%s", strings.Join(pinned.gaps, "; "))
+	}
+	if _, err := checkNeeds(ctx, o.AWS, doc); err != nil {
+		return nil, err
+	}
+	if task.revision = source.arn; !source.serves(doc) {
+		task.revision, err = register(ctx, o.AWS, journal, doc)
+	}
+	return placement, err
+}
+
+// looksLikeFile tells a mistyped path from the name of a family, which has no dot or slash.
+func looksLikeFile(name string) bool {
+	return !strings.HasPrefix(name, "arn:") && strings.ContainsAny(name, "./"+string(filepath.Separator))
+}
+
+func (job Job) place(task, settings ecsjson.Doc) ecsjson.Doc {
+	if job.LaunchType != "" {
+		settings = without(settings, "capacityProviderStrategy")
+		settings["launchType"] = job.LaunchType
+	} else if settings["launchType"] == nil && len(ecsjson.Objects(settings, "capacityProviderStrategy")) == 0 && onFargate(task, nil) {
+		settings["launchType"] = "FARGATE"
+	}
+	network := ecsjson.Clone(ecsjson.Object(settings, "networkConfiguration", "awsvpcConfiguration"))
+	for key, ids := range map[string][]string{"subnets": job.Subnets, "securityGroups": job.SecurityGroups} {
+		var list []any
+		for _, id := range ids {
+			list = append(list, id)
+			network[key] = list
+		}
+	}
+	if job.PublicIP != nil {
+		network["assignPublicIp"] = map[bool]string{true: "ENABLED", false: "DISABLED"}[*job.PublicIP]
+	}
+	if len(network) > 0 {
+		settings["networkConfiguration"] = ecsjson.Doc{"awsvpcConfiguration": network}
+	}
+	return placementOf(settings)
+}
+
+// stop runs after ctx has ended.
+func (t *oneOff) stop(ctx context.Context) {
+	limit := stopLimit
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		limit = 30 * time.Second
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
+	defer cancel()
+	client, err := rollout.Client(ctx, t.aws)
+	if err == nil {
+		err = wait.For(ctx, wait.Options{What: "ECS to stop the task", Quiet: true}, func(ctx context.Context) error {
+			_, err := client.StopTask(ctx, &ecs.StopTaskInput{Cluster: &t.cluster, Task: &t.arn, Reason: new("firstgo was interrupted")})
+			if cloud.Code(err) == "InvalidParameterException" { // how ECS says that it does not know the task yet
+				return wait.Lagging(err)
+			}
+			return err
+		})
+	}
+	if err != nil {
+		report.Warn(ctx, "the task may still be running (%s); stop it with: aws ecs stop-task --cluster %s --task %s", cloud.Message(err), t.cluster, rollout.Short(t.arn))
+		return
+	}
+	report.Warn(ctx, "task %s was told to stop", rollout.Short(t.arn))
+}

@@ -1,0 +1,164 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/kind/service/ecsjson"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/rollout"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+// taskLimit stands in for no limit: a migration takes as long as it takes, unless --timeout says otherwise.
+const taskLimit = 30 * 24 * time.Hour
+
+// placementOf returns the service settings that RunTask takes too.
+func placementOf(settings ecsjson.Doc) ecsjson.Doc {
+	placement := ecsjson.Pick(settings, "launchType", "capacityProviderStrategy", "networkConfiguration", "platformVersion", "placementStrategy", "placementConstraints")
+	maps.DeleteFunc(placement, func(_ string, value any) bool { list, isList := value.([]any); return isList && len(list) == 0 })
+	if placement["capacityProviderStrategy"] != nil {
+		delete(placement, "launchType")
+	}
+	if !onFargate(nil, placement) {
+		delete(placement, "platformVersion")
+	}
+	return placement
+}
+
+// oneOff is a task that runs once.
+type oneOff struct {
+	aws       *cloud.Session
+	cluster   string
+	revision  string
+	container string
+	// each gets the container's log lines.
+	each func(unit.LogLine)
+
+	arn        string
+	definition *types.TaskDefinition
+	// tail holds the last lines, for a failure.
+	tail []string
+}
+
+// start is safe to repeat with the same token.
+func (t *oneOff) start(ctx context.Context, placement ecsjson.Doc, override types.ContainerOverride, token string) error {
+	client, err := rollout.Client(ctx, t.aws)
+	if err != nil {
+		return err
+	}
+	input, err := ecsjson.ToSDK[ecs.RunTaskInput](placement)
+	if err != nil {
+		return err
+	}
+	override.Name = &t.container
+	input.Cluster, input.TaskDefinition, input.ClientToken, input.StartedBy = &t.cluster, &t.revision, &token, new("firstgo")
+	input.Overrides = &types.TaskOverride{ContainerOverrides: []types.ContainerOverride{override}}
+	return wait.For(ctx, wait.Options{What: "ECS to start the task", Lag: briefLag}, func(ctx context.Context) error {
+		out, err := client.RunTask(ctx, input)
+		switch {
+		case noCluster(err):
+			return wait.Lagging(missingCluster(t.cluster, err))
+		case err != nil && rollout.UnknownRevision(err):
+			return wait.Lagging(err)
+		case err != nil:
+			return cloud.Tolerate(explainInvalid(err))
+		case len(out.Tasks) == 0:
+			refusal := diag.New("ecs-unplaceable", "ECS could not place the task").Then("add capacity or ask for less, then run it again")
+			for _, failure := range out.Failures {
+				refusal = refusal.With(strings.TrimSpace(aws.ToString(failure.Reason) + " " + aws.ToString(failure.Detail)))
+			}
+			return refusal
+		}
+		t.arn = aws.ToString(out.Tasks[0].TaskArn)
+		report.Info(ctx, "started task %s of %s", rollout.Short(t.arn), rollout.Short(t.revision))
+		return nil
+	})
+}
+
+var errTaskLost = errors.New("ECS does not know the task")
+
+// follow passes on the container's log to its last line, and returns the task once the container's end is known.
+func (t *oneOff) follow(ctx context.Context) (task types.Task, err error) {
+	client, err := rollout.Client(ctx, t.aws)
+	if err != nil {
+		return task, err
+	}
+	log := &taskLog{oneOff: t}
+	options := wait.Options{What: "task " + rollout.Short(t.arn), Timeout: taskLimit, First: 500 * time.Millisecond, Max: time.Second}
+	err = wait.For(ctx, options, func(ctx context.Context) error {
+		out, err := client.DescribeTasks(ctx, &ecs.DescribeTasksInput{Cluster: &t.cluster, Tasks: []string{t.arn}})
+		if err != nil {
+			return cloud.Tolerate(err)
+		}
+		if len(out.Tasks) == 0 {
+			return wait.Lagging(diag.New("ecs-task-lost", "ECS does not know task %s, so how it ended is unknown", rollout.Short(t.arn)).
+				Because(errTaskLost).Then("see its log before you run it again"))
+		}
+		task = out.Tasks[0]
+		if log.drain(ctx, task); rollout.Gone(task) || t.containerIn(task).ExitCode != nil && aws.ToString(t.containerIn(task).LastStatus) == "STOPPED" {
+			return nil
+		}
+		return wait.NotYet("%s", strings.ToLower(aws.ToString(task.LastStatus)))
+	})
+	if err == nil && t.containerIn(task).ExitCode != nil {
+		log.finish(ctx, task)
+	}
+	return task, err
+}
+
+func (t *oneOff) containerIn(task types.Task) types.Container {
+	for _, container := range task.Containers {
+		if aws.ToString(container.Name) == t.container {
+			return container
+		}
+	}
+	return types.Container{Name: &t.container}
+}
+
+// verdict returns the container's exit code, which is nil if it never ran, and an error unless the command ran to a good end.
+func (t *oneOff) verdict(ctx context.Context, task types.Task, what string) (*int32, *diag.Error) {
+	container, reason := t.containerIn(task), ""
+	if task.StoppedReason != nil {
+		reason = "stopped: " + *task.StoppedReason
+	}
+	switch {
+	case container.ExitCode == nil:
+		if culprit := rollout.Culprit(task, t.definition); culprit.Reason != nil || aws.ToInt32(culprit.ExitCode) != 0 {
+			container = culprit
+		}
+		return nil, diag.New("ecs-task-not-started", "%s did not start", what).With(reason, rollout.DescribeExit(container)).
+			Then("fix what the reason names, then run it again")
+	case *container.ExitCode != 0:
+		return container.ExitCode, diag.New("ecs-task-failed", "%s failed", what).With(rollout.DescribeExit(container), reason)
+	// A command that is told to stop may well exit with 0.
+	case task.StopCode != "" && task.StopCode != types.TaskStopCodeEssentialContainerExited:
+		return container.ExitCode, diag.New("ecs-task-failed", "%s was stopped before it ended by itself", what).With(reason)
+	}
+	for _, other := range task.Containers {
+		// An essential container that was only stopped in its turn exits with 0, or on the signal.
+		if at := t.indexOf(aws.ToString(other.Name)); at >= 0 && rollout.Essential(t.definition.ContainerDefinitions[at]) &&
+			!slices.Contains([]int32{0, 137, 143}, aws.ToInt32(other.ExitCode)) {
+			report.Warn(ctx, "%s, which may have cut the command short", rollout.DescribeExit(other))
+		}
+	}
+	return container.ExitCode, nil
+}
+
+func (t *oneOff) indexOf(container string) int {
+	if t.definition == nil {
+		return -1
+	}
+	return slices.IndexFunc(t.definition.ContainerDefinitions, func(c types.ContainerDefinition) bool { return aws.ToString(c.Name) == container })
+}

@@ -1,0 +1,177 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/kind/service/ecsjson"
+	"github.com/firstgo-dev/firstgo/internal/rollout"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+// briefLag is how long something that another unit may just have made is given to appear.
+const briefLag = 10 * time.Second
+
+// service implements unit.Unit and unit.Logger.
+type service struct {
+	Options
+	settings Settings
+	// dir is where the settings' paths start, on disk.
+	dir string
+	// early says that other units' outputs are not filled in yet.
+	early bool
+	// verified saves Outputs a read, which might lag where Verify's did not.
+	verified atomic.Pointer[types.Service]
+}
+
+// record is the Payload of a unit.Applied. Receipts keep it, so fields may only be added.
+type record struct {
+	// Revision is the task definition's ARN.
+	Revision   string             `json:"task_definition"`
+	Deployment rollout.Deployment `json:"deployment,omitzero"`
+	// Created tells the service from a deleted namesake.
+	Created time.Time           `json:"service_created,omitzero"`
+	Digests map[string][]string `json:"digests,omitempty"`
+	// Settings is the part of the service definition that firstgo answers for.
+	Settings ecsjson.Doc `json:"settings,omitempty"`
+	// Edition names the service definition as it was written.
+	Edition string `json:"edition,omitempty"`
+	// Gaps holds what was already known to be beyond checking.
+	Gaps []string `json:"gaps,omitempty"`
+}
+
+func (r record) applied(artifacts unit.Artifacts) unit.Applied {
+	payload, _ := json.Marshal(r) // plain data always encodes
+	return unit.Applied{Version: strings.TrimSuffix(rollout.Short(r.Revision)+"+"+r.Edition, "+"), Artifacts: artifacts, Payload: payload}
+}
+
+func recordOf(applied unit.Applied) (r record, err error) {
+	if json.Unmarshal(applied.Payload, &r) != nil || r.Revision == "" {
+		return r, diag.Input("ecs-record-invalid", "the receipt does not say which revision was deployed").Then("deploy again to write a new one")
+	}
+	return r, nil
+}
+
+// fingerprint is a hash of plain data.
+func fingerprint(parts ...any) string {
+	data, _ := json.Marshal(parts) // plain data always encodes
+	return fmt.Sprintf("%.12x", sha256.Sum256(data))
+}
+
+func (s *service) ecs() rollout.Service {
+	return rollout.Service{AWS: s.AWS, Cluster: s.settings.Cluster, Name: s.settings.Service}
+}
+
+func (s *service) Target(ctx context.Context) (unit.Target, error) {
+	id, err := s.AWS.Identity(ctx)
+	resource := fmt.Sprintf("service/%s/%s", rollout.Short(s.settings.Cluster), s.ecs())
+	return unit.Target{Account: id.Account, Region: id.Region, Resource: resource}, err
+}
+
+func (s *service) Verify(ctx context.Context, applied unit.Applied) (unit.Evidence, error) {
+	r, err := recordOf(applied)
+	if err != nil {
+		return unit.Evidence{}, err
+	}
+	evidence, err := s.ecs().Verify(ctx, s.want(r))
+	evidence.Gaps = append(evidence.Gaps, r.Gaps...)
+	return evidence, err
+}
+
+func (s *service) want(r record) rollout.Want {
+	settle := *cmp.Or(s.Settle, s.settings.Settle, new(rollout.DefaultSettle))
+	return rollout.Want{
+		TaskDefinition: r.Revision, Digests: r.Digests, Settle: settle, Since: r.Deployment.Started,
+		Differs: func(ctx context.Context, live *types.Service) *diag.Error {
+			fields, err := s.drift(ctx, live, r.Settings)
+			if err != nil {
+				return diag.From(err)
+			}
+			if len(fields) == 0 {
+				s.verified.Store(live)
+				return nil
+			}
+			var lines []string
+			for _, field := range fields {
+				lines = append(lines, cmp.Or(describeDrift(field), field.Name+" differs"))
+			}
+			return diag.New("ecs-drifted", "the settings of service %s are not those deployed", s.ecs()).With(lines...).
+				Then("find out what changed them, then deploy again")
+		},
+	}
+}
+
+func describeDrift(field unit.Field) string {
+	if field.Note != "" {
+		return ""
+	}
+	return fmt.Sprintf("%s is %s, not %s", field.Name, cmp.Or(field.Old, "unset"), cmp.Or(field.New, "unset"))
+}
+
+// drift lists the settings that are no longer as they were deployed.
+func (s *service) drift(ctx context.Context, live *types.Service, deployed ecsjson.Doc) ([]unit.Field, error) {
+	has, err := ecsjson.OfService(live)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(diffSettings(has, deployed), func(field unit.Field) bool {
+		// Autoscaling may have been attached since.
+		return filledInByECS(field) || field.Name == "desiredCount" && s.countOwner(ctx) != ownedByFile
+	}), nil
+}
+
+func (s *service) Outputs(ctx context.Context) (unit.Outputs, error) {
+	live := s.verified.Load()
+	if live == nil {
+		var err error
+		if live, err = s.ecs().Describe(ctx); err != nil && !noCluster(err) {
+			return nil, err
+		}
+	}
+	if !rollout.Active(live) {
+		return nil, nil
+	}
+	return unit.Outputs{
+		"cluster": rollout.Short(aws.ToString(live.ClusterArn)), "service": aws.ToString(live.ServiceName),
+		"service_arn": aws.ToString(live.ServiceArn), "task_definition": rollout.Primary(live).TaskDefinition,
+	}, nil
+}
+
+func (s *service) Logs(ctx context.Context, query unit.LogQuery, each func(unit.LogLine)) error {
+	return s.ecs().Logs(ctx, query, each)
+}
+
+func noCluster(err error) bool {
+	_, absent := errors.AsType[*types.ClusterNotFoundException](err)
+	return absent
+}
+
+// describe reads the service, and gives a cluster that was just made time to appear.
+func describe(ctx context.Context, target rollout.Service) (live *types.Service, err error) {
+	err = wait.For(ctx, wait.Options{What: "cluster " + rollout.Short(target.Cluster), Lag: briefLag}, func(ctx context.Context) error {
+		if live, err = target.Describe(ctx); noCluster(err) {
+			return wait.Lagging(missingCluster(target.Cluster, err))
+		}
+		return cloud.Tolerate(err)
+	})
+	return live, err
+}
+
+func missingCluster(name string, cause error) *diag.Error {
+	return diag.Input("ecs-cluster-missing", "there is no cluster %s in this account and region", name).Because(cause).
+		Then("check the name and the region, or create it: aws ecs create-cluster --cluster-name %s", rollout.Short(name))
+}
