@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/firstgo-dev/firstgo/internal/artifact/build"
 	"github.com/firstgo-dev/firstgo/internal/artifact/build/imagebuild"
 	"github.com/firstgo-dev/firstgo/internal/artifact/image"
 	"github.com/firstgo-dev/firstgo/internal/diag"
@@ -68,35 +69,44 @@ func (i Image) dockerfile(dir string, platform image.Platform) imagebuild.Docker
 	return job
 }
 
-func (i Image) goPackage(dir string, platform image.Platform) imagebuild.Go {
-	return imagebuild.Go{Dir: onDisk(dir, i.Go), Base: i.Base, Platform: platform}
-}
-
-// fromFile splits a From that names a file or folder into its prefix and the rest.
-func (i Image) fromFile() (prefix, rest string, found bool) {
+// splitFile splits a source that names a file or folder into its prefix and the rest.
+func splitFile(source string) (prefix, rest string, found bool) {
 	for _, prefix := range []string{image.Layout, image.Archive} {
-		if rest, found := strings.CutPrefix(i.From, prefix); found {
+		if rest, found := strings.CutPrefix(source, prefix); found {
 			return prefix, rest, true
 		}
 	}
 	return "", "", false
 }
 
+// sourceIn makes a source's path, if it has one, start at dir.
+func sourceIn(dir, source string) string {
+	if prefix, rest, isFile := splitFile(source); isFile {
+		return prefix + onDisk(dir, rest)
+	}
+	return source
+}
+
 func (i Image) addInputs(inputs *unit.Inputs, tree unit.Tree) {
 	var found unit.Inputs
-	dir := tree.OnDisk(tree.Dir)
-	switch _, rest, isFile := i.fromFile(); {
+	switch {
 	case strings.Contains(i.Dockerfile+i.Context+i.Go, "${"):
 		found.Unknown = []string{"the path of an image's sources is not known until it is deployed"}
 	case i.Dockerfile != "":
-		found = i.dockerfile(dir, image.Platform{}).Inputs(tree)
+		found = i.dockerfile(tree.OnDisk(tree.Dir), image.Platform{}).Inputs(tree)
 	case i.Go != "":
-		found = i.goPackage(dir, image.Platform{}).Inputs(tree)
-	case isFile:
+		if folder, inside := tree.Resolve(tree.Dir, i.Go); inside {
+			found = build.GoInputs(tree.FS, folder)
+		} else {
+			addRead(&found, tree, i.Go, true)
+		}
+	}
+	ready := cmp.Or(i.From, i.Base)
+	if _, rest, isFile := splitFile(ready); isFile {
 		name, _, _ := strings.Cut(rest, ":")
 		addRead(&found, tree, name, true)
-	case image.IsLocal(i.From):
-		found.Unknown = []string{i.From + " comes from outside the repository"}
+	} else if image.IsLocal(ready) {
+		found.Unknown = append(found.Unknown, ready+" comes from outside the repository")
 	}
 	inputs.Reads, inputs.Unknown = append(inputs.Reads, found.Reads...), append(inputs.Unknown, found.Unknown...)
 	inputs.Settings += found.Settings
@@ -133,15 +143,13 @@ func (s *service) buildImage(ctx context.Context, i Image, task ecsjson.Doc) (so
 		return "", err
 	}
 	platform = cmp.Or(platform, platformOf(task, true))
-	switch prefix, rest, isFile := i.fromFile(); {
+	switch {
 	case i.Dockerfile != "":
 		return imagebuild.New(s.Images()).Dockerfile(ctx, i.dockerfile(s.dir, platform))
 	case i.Go != "":
-		return imagebuild.New(s.Images()).Go(ctx, i.goPackage(s.dir, platform))
-	case isFile:
-		i.From = prefix + onDisk(s.dir, rest)
+		return imagebuild.New(s.Images()).Go(ctx, imagebuild.Go{Dir: onDisk(s.dir, i.Go), Base: sourceIn(s.dir, i.Base), Platform: platform})
 	}
-	opened, err := s.Images().Open(ctx, i.From)
+	opened, err := s.Images().Open(ctx, sourceIn(s.dir, i.From))
 	if err != nil {
 		return "", err
 	}

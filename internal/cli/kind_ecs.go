@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/kind/service"
+	"github.com/firstgo-dev/firstgo/internal/rollout"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+func init() {
+	kinds = append(kinds, func(w *workspace) unit.Kind { return service.Kind(w.serviceOptions()) })
+	kindFlags = append(kindFlags, func(a *app, command *cobra.Command) {
+		if command.Name() == "deploy" {
+			a.rolloutFlags().register(command)
+		}
+	})
+}
+
+// rolloutFlags says how a rollout of ECS tasks is judged.
+type rolloutFlags struct {
+	settle     settleFlag
+	noRollback bool
+}
+
+// rolloutFlagsOf holds a *rolloutFlags for each *app.
+var rolloutFlagsOf sync.Map
+
+func (a *app) rolloutFlags() *rolloutFlags {
+	flags, known := rolloutFlagsOf.LoadOrStore(a, &rolloutFlags{})
+	if !known {
+		a.closers = append(a.closers, func() { rolloutFlagsOf.Delete(a) })
+	}
+	return flags.(*rolloutFlags)
+}
+
+func (r *rolloutFlags) register(command *cobra.Command) {
+	f := command.Flags()
+	f.Var(&r.settle, "settle", "how long ECS tasks with no health check must stay up")
+	f.BoolVar(&r.noRollback, "no-rollback", false, "leave a failed ECS deployment in place, unless ECS rolls it back by itself")
+}
+
+// settleFlag is a duration that knows whether it was given, since firstgo.yaml has a say if not.
+type settleFlag struct{ given *time.Duration }
+
+func (s *settleFlag) Type() string { return "duration" }
+
+func (s *settleFlag) String() string {
+	if s.given == nil {
+		return rollout.DefaultSettle.String()
+	}
+	return s.given.String()
+}
+
+func (s *settleFlag) Set(text string) error {
+	d, err := time.ParseDuration(text)
+	if err == nil && d < 0 {
+		return diag.Input("usage", "--settle must not be negative")
+	}
+	s.given = &d
+	return err
+}
+
+func (w *workspace) serviceOptions() service.Options {
+	flags := w.rolloutFlags()
+	return service.Options{AWS: w.aws, Images: w.images, Settle: flags.settle.given, NoRollback: flags.noRollback}
+}
