@@ -55,6 +55,8 @@ type follower struct {
 	since time.Time
 	// patience is how long ECS has to find room for a task.
 	patience time.Duration
+	// restoring is content once the tasks serve, so that a failure is not reported a bake time late.
+	restoring bool
 
 	// service is the newest read that was not known to lag.
 	service *types.Service
@@ -109,7 +111,7 @@ func (f *follower) judge(ctx context.Context, service *types.Service) error {
 	if err != nil {
 		return err
 	}
-	finished := finished(service, ours)
+	finished := f.finished(ours)
 	if err := f.readTasks(ctx, ours, finished); err != nil {
 		return err
 	}
@@ -195,15 +197,10 @@ func eventsSince(service *types.Service, since time.Time) []types.ServiceEvent {
 }
 
 // finished reports whether ECS counts the rollout as over, which is where proof starts.
-func finished(service *types.Service, ours *types.Deployment) bool {
-	if ours.RolloutState == "" { // as behind a Classic Load Balancer
-		if len(service.Deployments) > 1 {
-			return false
-		}
-	} else if ours.RolloutState != types.DeploymentRolloutStateCompleted {
-		return false
-	}
-	return ours.RunningCount == service.DesiredCount && oldCount(service, ours) == 0
+func (f *follower) finished(ours *types.Deployment) bool {
+	stamped := ours.RolloutState == types.DeploymentRolloutStateCompleted ||
+		ours.RolloutState == "" && len(f.service.Deployments) == 1 // as behind a Classic Load Balancer
+	return (stamped || f.restoring) && ours.RunningCount == f.service.DesiredCount && oldCount(f.service, ours) == 0
 }
 
 func oldCount(service *types.Service, ours *types.Deployment) (count int32) {

@@ -189,7 +189,7 @@ func bakes(service *types.Service) bool {
 // proveBaked asks for a second opinion on a rollout with alarms, hooks or a bake time. Without
 // the permission, rolloutState stands alone: it is documented to stay IN_PROGRESS until they are over.
 func (f *follower) proveBaked(ctx context.Context) error {
-	if !bakes(f.service) || f.denied[readingDeployments] != "" {
+	if f.restoring || !bakes(f.service) || f.denied[readingDeployments] != "" {
 		return nil
 	}
 	client, err := f.client(ctx)

@@ -59,7 +59,9 @@ func (f *follower) putBack(ctx context.Context, journal unit.Journal, key string
 
 	ctx, cancel = context.WithTimeout(ctx, putBackLimit)
 	defer cancel()
-	switch err := f.follower(ctx, sent.Deployment, Want{}).follow(ctx); {
+	back := f.follower(ctx, sent.Deployment, Want{})
+	back.restoring = true
+	switch err := back.follow(ctx); {
 	case err == nil:
 		return true, failure.With("firstgo put " + previous + " back")
 	case errors.Is(err, ErrFailed):

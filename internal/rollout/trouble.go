@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 )
 
-// longestDoubt caps how long a task must outlive its failed siblings to be believed.
+// A task that ran longer than longestDoubt before it failed casts no doubt on how the others start.
 const longestDoubt = 2 * time.Minute
 
 // Gone reports whether a task has stopped for good.
@@ -64,11 +64,11 @@ func (f *follower) uptime(task types.Task) time.Duration {
 // doubt is how long the longest-lived failed task ran. A younger one may be about to go the same way.
 func (f *follower) doubt() (longest time.Duration) {
 	for _, task := range f.failed {
-		if task.StartedAt != nil {
-			longest = max(longest, stopTime(task).Sub(*task.StartedAt))
+		if lived := stopTime(task).Sub(aws.ToTime(task.StartedAt)); task.StartedAt != nil && lived <= longestDoubt {
+			longest = max(longest, lived)
 		}
 	}
-	return min(longest, longestDoubt)
+	return longest
 }
 
 // crashLooping reports whether too many tasks have failed, and their replacements have not made up for it.

@@ -69,7 +69,7 @@ func (p *planner) reasonToReplaceTasks(moves, restarts, loose bool) string {
 	}
 	for _, d := range p.live.Deployments {
 		// A run that timed out keeps its journal, and so does not come here.
-		failing := d.FailedTasks > 0 || p.request.Last != nil && p.request.Last.Status == unit.Failed && p.request.Last.Applied.Version == p.steps.Record.applied(nil).Version
+		failing := d.FailedTasks > 0 || p.last != nil && p.last.Status == unit.Failed && p.last.Applied.Version == p.steps.Record.applied(nil).Version
 		if aws.ToString(d.Status) == "PRIMARY" && (d.RolloutState == types.DeploymentRolloutStateFailed || d.RolloutState == types.DeploymentRolloutStateInProgress && failing) {
 			return "its last deployment did not succeed, and is started again"
 		}

@@ -100,6 +100,7 @@ func OfService(service *types.Service) (Doc, error) {
 		}
 	}
 	delete(doc, "taskDefinition")
+	doc["desiredCount"] = float64(service.DesiredCount) // the SDK leaves out a zero
 	return asInput(doc, schemas.CreateServiceRequest, service.Tags), nil
 }
 
