@@ -22,7 +22,9 @@ type scriptTrace struct {
 	bases map[string]string
 	// projects are the packages whose dependencies the files can import.
 	projects []*npmProject
-	err      error
+	// enoughProjects keeps, say, a web front end in the same folder from being installed.
+	enoughProjects bool
+	err            error
 }
 
 var (
@@ -37,7 +39,7 @@ func (e *bundleBuild) scan(t *tracer) *scriptTrace {
 	if e.ownManifest != "" {
 		s.project(t, e.ownManifest)
 	}
-	s.folder(t, e.dir)
+	s.include(t, e.dir)
 	for _, entry := range e.entries {
 		s.script(t, entry)
 	}
@@ -49,6 +51,9 @@ func (e *bundleBuild) scan(t *tracer) *scriptTrace {
 			s.tsconfig(t, name, "")
 		}
 	}
+	// The folder's other files may be reached in ways that are not followed here.
+	s.enoughProjects = true
+	s.importsBelow(t, e.dir)
 	return s
 }
 
@@ -57,15 +62,22 @@ func (s *scriptTrace) covered(name string) bool {
 }
 
 func (s *scriptTrace) folder(t *tracer, dir string) {
-	if s.covered(dir) {
-		return
+	if !s.covered(dir) {
+		s.include(t, dir)
+		s.importsBelow(t, dir)
 	}
+}
+
+func (s *scriptTrace) include(t *tracer, dir string) {
 	s.folders = append(s.folders, dir)
 	// Without a package.json to install from, a node_modules is part of the source.
 	installed := func(name string) bool {
 		return path.Base(name) == "node_modules" && t.isFile(dir, path.Dir(name), "package.json")
 	}
 	t.folder(dir, func(name string, _ bool) bool { return installed(name) })
+}
+
+func (s *scriptTrace) importsBelow(t *tracer, dir string) {
 	for name := range t.walk(dir, func(name string) bool { return path.Base(name) == "node_modules" }) {
 		if hasSuffix(name, scriptExtensions...) {
 			s.imports(t, path.Join(dir, name))
@@ -79,7 +91,7 @@ func (s *scriptTrace) script(t *tracer, name string) {
 		t.file(name)
 	}
 	for dir := range t.upInRepository(path.Dir(name)) {
-		if t.isFile(dir, "package.json") {
+		if !s.enoughProjects && t.isFile(dir, "package.json") {
 			s.project(t, path.Join(dir, "package.json"))
 		}
 	}

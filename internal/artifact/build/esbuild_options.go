@@ -47,7 +47,7 @@ func (e *bundleBuild) readOptions() error {
 		}
 		e.flags = append(e.flags, flags...)
 	}
-	if e.options, err = cli.ParseBuildOptions(e.flags); err != nil {
+	if e.options, err = cli.ParseBuildOptions(append([]string{"--outdir=."}, e.flags...)); err != nil {
 		return e.at(properties, diag.Input("bad-build-setting", "esbuild: %w", err))
 	}
 	return e.findEntries(entries, document.Get(properties, "EntryPoints"))

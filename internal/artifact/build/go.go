@@ -85,6 +85,7 @@ func (g *goBuild) build(ctx context.Context, b *Builder) ([]archive.Source, erro
 		flags = append(flags, "-mod=readonly") // go.mod and go.sum are sources
 	}
 	key := recipe{kind: "go", inputs: t, from: g.main, settings: []string{string(settings), g.program}}
+	key.volatile = os.Getenv("CGO_ENABLED") == "1" // the host's C toolchain has a part in it
 	if g.trimPath {
 		flags = append(flags, "-trimpath")
 	} else {

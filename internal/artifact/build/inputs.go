@@ -21,11 +21,12 @@ func Inputs(tree unit.Tree, job Job) unit.Inputs {
 		chain.trace(t)
 	case !fs.ValidPath(s.dir):
 		t.doubt(job.Source + " is outside the repository")
+	case !s.exists(s.dir):
+		t.folder(s.dir, nil)
+		t.doubt(s.dir + " is not in git, so what it is built from is unknown")
 	default:
 		t.folder(s.dir, nil)
-		if s.exists(s.dir) {
-			t.doubt(diag.From(err).Summary)
-		}
+		t.doubt(diag.From(err).Summary)
 	}
 	return t.inputs()
 }

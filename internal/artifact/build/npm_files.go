@@ -50,20 +50,16 @@ func (p *packList) leavesOut(name string, isDir bool) bool {
 	}) {
 		return false
 	}
-	// A folder that is entered for a required file's sake is still ignored for the rest.
-	for at := name; at != "."; at = path.Dir(at) {
-		if p.ignored(at, isDir || at != name) {
-			return true
-		}
-	}
-	return p.listed != nil && !isDir && !p.isListed(name)
+	// Only the name itself is judged: like npm, this takes all of an ignored folder that holds the main file.
+	return p.ignored(name, isDir) || p.listed != nil && !isDir && !p.isListed(name)
 }
 
 func (p *packList) isListed(name string) bool {
 	listed := false
 	for _, entry := range p.listed {
 		glob, negated := strings.CutPrefix(entry, "!")
-		if glob = strings.TrimPrefix(path.Clean(glob), "/"); negated && !strings.Contains(entry, "/") {
+		anywhere := !strings.Contains(entry, "/") && (negated || strings.Contains(entry, "*") && p.enters(path.Dir(name)))
+		if glob = strings.TrimPrefix(path.Clean(glob), "/"); anywhere {
 			glob = "**/" + glob
 		}
 		for at := range upward(name) {
@@ -73,6 +69,18 @@ func (p *packList) isListed(name string) bool {
 		}
 	}
 	return listed
+}
+
+// enters reports whether npm looks into a folder for the sake of some listed path.
+func (p *packList) enters(folder string) bool {
+	return slices.ContainsFunc(p.listed, func(entry string) bool {
+		for at := range upward(path.Dir(path.Clean(entry))) {
+			if doublestar.MatchUnvalidated(at, folder) {
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // ignored applies the ignore files from the top down; the last rule to match decides.

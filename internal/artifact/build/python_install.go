@@ -59,62 +59,6 @@ func (p *pythonProject) variables() string {
 	return strings.Join(values, "\x00")
 }
 
-// chooseInstaller takes uv if it is there and pip if not, and returns its version.
-func (p *pythonInstall) chooseInstaller(ctx context.Context) (string, error) {
-	_, hasUV := proc.Find("uv")
-	if p.tool == UV && !hasUV {
-		return "", diag.New("program-missing", "uv is not installed, and %s needs it", p.OnDisk(p.lock)).
-			Then("install uv, or commit the output of `uv export --no-dev --no-emit-project` as requirements.txt")
-	}
-	// uv reads none of pip's settings, so it would ask the public index for a private package.
-	if hasUV && (p.tool == UV || !pipHasOwnIndex() || uvHasOwnIndex()) {
-		return p.b.version(ctx, "uv", "--version")
-	}
-	for _, python := range []string{"python" + p.target.version(), "python3", "python"} {
-		if _, found := proc.Find(python); !found {
-			continue
-		}
-		version, err := p.b.version(ctx, python, "-I", "-c", "import site; site.addsitedir(site.getusersitepackages()); import pip; print('pip', pip.__version__)")
-		if err == nil || ctx.Err() != nil {
-			p.python = python
-			return version, err
-		}
-	}
-	if hasUV {
-		return "", diag.New("program-missing", "pip is set up with its own package index, but is not installed").
-			Then("install pip, or give uv that index in UV_DEFAULT_INDEX")
-	}
-	return "", diag.New("program-missing", "neither uv nor pip is installed, and %s lists dependencies", p.OnDisk(p.manifest)).
-		Then("install uv, or Python with pip")
-}
-
-func uvHasOwnIndex() bool {
-	return environment("UV_INDEX=", "UV_INDEX_URL=", "UV_DEFAULT_INDEX=", "UV_EXTRA_INDEX_URL=", "UV_FIND_LINKS=") != ""
-}
-
-var pipIndexSetting = lazyRegexp(`(?m)^\s*((extra[-_])?index[-_]url|no[-_]index|find[-_]links)\s*[=:]`)
-
-func pipHasOwnIndex() bool {
-	if environment("PIP_INDEX_URL=", "PIP_EXTRA_INDEX_URL=", "PIP_NO_INDEX=", "PIP_FIND_LINKS=") != "" {
-		return true
-	}
-	chosen := os.Getenv("PIP_CONFIG_FILE")
-	if chosen == os.DevNull {
-		return false
-	}
-	home, _ := os.UserHomeDir()
-	config, _ := os.UserConfigDir()
-	places := []string{chosen}
-	for _, dir := range []string{config + "/pip", home + "/.config/pip", home + "/.pip", home + "/pip", os.Getenv("VIRTUAL_ENV"),
-		"/etc", "/etc/xdg/pip", "/Library/Application Support/pip", os.Getenv("ProgramData") + "/pip"} {
-		places = append(places, filepath.Join(dir, "pip.conf"), filepath.Join(dir, "pip.ini"))
-	}
-	return slices.ContainsFunc(places, func(file string) bool {
-		text, _ := os.ReadFile(file)
-		return pipIndexSetting().Match(text)
-	})
-}
-
 // run installs into out, and reports whether every package's version was fixed.
 func (p *pythonInstall) run(ctx context.Context, out string, exportArgs []string) (locked bool, err error) {
 	list, extra := p.requirements, []string(nil)
@@ -125,6 +69,11 @@ func (p *pythonInstall) run(ctx context.Context, out string, exportArgs []string
 	}
 	pinned := maps.Clone(list.pinned)
 	lines := slices.Clone(list.options)
+	if p.python == "" {
+		var flags []string
+		lines, flags = uvOptions(lines)
+		extra = append(extra, flags...)
+	}
 	// pip wants a hash of every package or of none, and what it builds has none.
 	unhashable := p.tool != Pip && p.python != "" &&
 		slices.ContainsFunc(list.items, func(item requirement) bool { return item.fromSource || p.isDir(item.local) && item.local != "" })
@@ -166,104 +115,9 @@ func (p *pythonInstall) run(ctx context.Context, out string, exportArgs []string
 	if err != nil {
 		return false, p.explain(err)
 	}
-	names, err := tidyPython(out, p.target)
+	names, err := tidyPython(out, p.target, list.buildsSome || environment("PIP_NO_BINARY", "UV_NO_BINARY") != "")
 	unpinned := slices.ContainsFunc(names, func(name string) bool { return !pinned[name] })
 	return p.tool != Pip || !unpinned && !list.remote, err
-}
-
-// pythonEnv keeps tools from prompting, writing beside sources or stamping the time.
-var pythonEnv = []string{
-	"PYTHONDONTWRITEBYTECODE=1", "SOURCE_DATE_EPOCH=315532800", "GIT_TERMINAL_PROMPT=0",
-	"PIP_NO_INPUT=1", "PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_REQUIRE_VIRTUALENV=0", "PIP_USER=0", "PIP_ROOT_USER_ACTION=ignore",
-	"UV_COMPILE_BYTECODE=0", "POETRY_VIRTUALENVS_CREATE=false",
-}
-
-// pipForLambda runs pip with the markers of Lambda's system. pip itself tests
-// markers against the host, whatever --platform and --python-version say, and so
-// would leave out a package that only Linux, or only an older Python, needs.
-const pipForLambda = `import runpy, sys
-from pip._vendor.packaging import markers
-
-version, machine = sys.argv.pop(1), sys.argv.pop(1)
-target = dict(
-    markers.default_environment(),
-    implementation_name="cpython", implementation_version=version + ".0",
-    os_name="posix", sys_platform="linux", platform_system="Linux", platform_machine=machine,
-    platform_python_implementation="CPython", platform_release="", platform_version="",
-    python_version=version, python_full_version=version + ".0",
-)
-markers.default_environment = lambda: dict(target)
-runpy.run_module("pip", run_name="__main__", alter_sys=True)
-`
-
-func (p *pythonInstall) installer() ([]string, error) {
-	version := p.target.version()
-	if p.python == "" {
-		return []string{"uv", "pip", "install", "--link-mode", "copy", "--only-binary", ":all:", "--python-version", version,
-			"--python-platform", fmt.Sprintf("%s-manylinux_2_%d", p.target.machine, p.target.glibc)}, nil
-	}
-	script := filepath.Join(p.work, "pip_for_lambda.py")
-	args := []string{p.python, script, version, p.target.machine,
-		"install", "--no-compile", "--only-binary", ":all:", "--implementation", "cp", "--python-version", version}
-	for _, platform := range p.target.platforms() {
-		args = append(args, "--platform", platform)
-	}
-	return args, os.WriteFile(script, []byte(pipForLambda), 0o666)
-}
-
-// export has uv or Poetry list what its lock holds. Both refuse a lock that is
-// behind pyproject.toml. extra holds the installer's flags for that list.
-func (p *pythonInstall) export(ctx context.Context, exportArgs []string) (list requirements, extra []string, err error) {
-	file := filepath.Join(p.work, "exported.txt")
-	args, extra := []string{"poetry", "export", "--no-interaction", "--with-credentials", "--format", "requirements.txt", "--output", file}, []string{"--no-deps"}
-	if p.tool == UV {
-		args = []string{"uv", "export", "--quiet", "--locked", "--no-default-groups", "--no-emit-project", "--format", "requirements-txt", "--output-file", file}
-		indexes, err := p.lockedIndexes()
-		if err != nil {
-			return list, nil, err
-		}
-		extra = append(extra, indexes...)
-	}
-	err = p.b.run(ctx, proc.Command{Args: append(args, exportArgs...), Dir: p.OnDisk(path.Dir(p.manifest)), Env: pythonEnv, Title: "reading " + p.OnDisk(p.lock)})
-	if exit := proc.Exit(err); exit != nil && strings.Contains(strings.Join(exit.Tail, " "), "does not exist") && p.tool == Poetry {
-		err = diag.From(err).Then("if Poetry lacks the export command, run `poetry self add poetry-plugin-export`; to repeat it: %s", exit.Command)
-	}
-	if err != nil {
-		return list, nil, err
-	}
-	text, err := os.ReadFile(file)
-	if err != nil {
-		return list, nil, err
-	}
-	reader := newRequirementsReader(p.files, path.Dir(p.lock))
-	err = reader.lines(p.lock, strings.ReplaceAll(string(text), "\r\n", "\n"), false)
-	return reader.requirements, extra, err
-}
-
-// lockedIndexes points uv at the places that the lock took its packages from,
-// which an export forgets. The exported hashes tell their files apart.
-func (p *pythonInstall) lockedIndexes() ([]string, error) {
-	var lock struct {
-		Package []struct{ Source struct{ Registry string } }
-	}
-	err := readTOML(p.files, p.lock, &lock)
-	args := []string{"--index-strategy", "unsafe-first-match"}
-	for _, locked := range lock.Package {
-		flag, place := "--index", locked.Source.Registry
-		if place == "" {
-			continue
-		}
-		if written, isLocal := localPath(place); isLocal {
-			name, _ := p.Resolve(path.Dir(p.lock), written)
-			if place = fileURL(p.OnDisk(name)); len(p.namesIn(name, ".whl")) > 0 {
-				flag = "--find-links"
-			}
-		}
-		if !slices.Contains(args, place) {
-			args = append(args, flag, place)
-		}
-	}
-	return args, err
 }
 
 // localWheel returns a wheel of a local package. It is built from a copy, since
@@ -315,7 +169,8 @@ func (p *pythonInstall) explain(err error) error {
 	if match == nil || strings.Contains(said, "Retrying (Retry") { // pip ends the same way when the index is out of reach
 		return err
 	}
-	return diag.New("no-wheel", "found no wheel of %s for %s", strings.Join(match[1:], ""), p.target).Because(exit).
-		At(p.OnDisk(p.manifest), 0).With(diag.From(err).Evidence...).With("to repeat it: " + exit.Command).
-		Then("check its name and choose a version that has such a wheel; or make one with `pip wheel` and list its folder under --find-links")
+	name := strings.Join(match[1:], "")
+	return diag.New("no-wheel", "found no wheel of %s for %s", name, p.target).Because(exit).
+		At(p.OnDisk(p.manifest), 0).With(diag.From(err).Evidence...).With("to repeat it: "+exit.Command).
+		Then("check its name and choose a version that has such a wheel; if it is pure Python, the line `--no-binary %s` in requirements.txt builds it here", name)
 }

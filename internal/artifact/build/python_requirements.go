@@ -22,6 +22,8 @@ type requirements struct {
 	pinned map[string]bool
 	// read and wheelFolders are the paths in FS that the lines refer to.
 	read, wheelFolders []string
+	// buildsSome is true if --no-binary lets the installer compile a package here.
+	buildsSome bool
 	// remote is true if a list is fetched from a URL, and so may say anything.
 	remote bool
 	// doubts are the reasons why the paths may be incomplete.
@@ -60,6 +62,7 @@ func newRequirementsReader(f files, starts ...string) *requirementsReader {
 var (
 	pipComment     = lazyRegexp(`(^|\s)#.*`)
 	pipOption      = lazyRegexp(`^(--[a-z-]+|-[a-z])[\s=]*(.*)`)
+	pipQuoted      = lazyRegexp(`^(?:"([^"]*)"|'([^']*)')(.*)`)
 	pipHashes      = lazyRegexp(`\s+--hash[=\s]\S+`)
 	pipNamed       = lazyRegexp(`^([A-Za-z0-9][\w.-]*)\s*(\[[^\]]*\])?\s*(.*)`)
 	pipExact       = lazyRegexp(`^\(?\s*===?\s*[\w.!+-]+\s*\)?$`)
@@ -120,7 +123,10 @@ func (r *requirementsReader) line(dir, line string, constraints bool) error {
 	if option == nil {
 		return r.requirement(line, constraints)
 	}
-	flag, value := option[1], strings.Trim(option[2], `"'`)
+	flag, value := option[1], option[2]
+	if quoted := pipQuoted().FindStringSubmatch(value); quoted != nil {
+		value = quoted[1] + quoted[2] + quoted[3]
+	}
 	local, isLocal := localPath(value)
 	switch flag {
 	case "-e", "--editable": // a link to a folder on this machine would be of no use in Lambda
@@ -141,6 +147,8 @@ func (r *requirementsReader) line(dir, line string, constraints bool) error {
 			r.options = append(r.options, "-c "+fileURL(r.OnDisk(name)))
 		}
 		return r.file(name, true)
+	case "--no-binary":
+		r.buildsSome = true
 	case "-f", "--find-links", "-i", "--index-url", "--extra-index-url":
 		if !isLocal || strings.HasPrefix(value, "${") {
 			break

@@ -23,7 +23,7 @@ var installerNotes = []string{"INSTALLER", "REQUESTED", "direct_url.json", "uv_c
 
 // tidyPython makes an installation the same whichever installer and host made it,
 // checks that Lambda can load it, and returns the names of its packages.
-func tidyPython(dir string, target pythonTarget) ([]string, error) {
+func tidyPython(dir string, target pythonTarget, anyBuiltHere bool) ([]string, error) {
 	err := filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && entry.Name() == "__pycache__" {
 			if err = os.RemoveAll(name); err == nil {
@@ -37,7 +37,7 @@ func tidyPython(dir string, target pythonTarget) ([]string, error) {
 	}
 	var names []string
 	for _, info := range (files{unit.Tree{FS: os.DirFS(dir)}}).namesIn(".", ".dist-info") {
-		if err := checkWheel(filepath.Join(dir, info), target); err != nil {
+		if err := checkWheel(filepath.Join(dir, info), target, anyBuiltHere); err != nil {
 			return nil, err
 		}
 		for _, note := range installerNotes {
@@ -54,8 +54,8 @@ func tidyPython(dir string, target pythonTarget) ([]string, error) {
 	return names, nil
 }
 
-// checkWheel catches a package that was compiled here from a path or a repository.
-func checkWheel(info string, target pythonTarget) error {
+// checkWheel catches a package that was compiled here.
+func checkWheel(info string, target pythonTarget, anyBuiltHere bool) error {
 	text, err := os.ReadFile(filepath.Join(info, "WHEEL"))
 	if err != nil {
 		return err
@@ -68,8 +68,8 @@ func checkWheel(info string, target pythonTarget) error {
 	}
 	// Some published wheels were renamed without this file being changed. The
 	// installer has judged those by their names.
-	_, err = os.Stat(filepath.Join(info, "direct_url.json"))
-	if fromIndex := err != nil; fromIndex || slices.ContainsFunc(tags, target.loads) {
+	notes := files{unit.Tree{FS: os.DirFS(info)}}
+	if fromIndex := !anyBuiltHere && notes.first(".", "direct_url.json", "uv_build.json") == ""; fromIndex || slices.ContainsFunc(tags, target.loads) {
 		return nil
 	}
 	return diag.New("no-wheel", "%s was compiled for this machine, not for %s", distributionOf(filepath.Base(info)), target).
@@ -143,16 +143,18 @@ func rewriteRecord(dir, info string) error {
 			name = name[len("../"):]
 		}
 		file := filepath.Join(dir, filepath.FromSlash(name))
-		if _, err := os.Lstat(file); err != nil {
+		if info, err := os.Lstat(file); err != nil || info.IsDir() {
 			continue
 		}
-		if row[0] = name; strings.HasPrefix(name, "bin/") {
-			script, err := os.ReadFile(file)
+		if row[0] = name; file == record {
+			row = []string{name, "", ""}
+		} else if strings.HasPrefix(name, "bin/") || len(row) < 2 || row[1] == "" {
+			content, err := os.ReadFile(file)
 			if err != nil {
 				return err
 			}
-			sum := sha256.Sum256(script)
-			row = []string{name, "sha256=" + base64.RawURLEncoding.EncodeToString(sum[:]), fmt.Sprint(len(script))}
+			sum := sha256.Sum256(content)
+			row = []string{name, "sha256=" + base64.RawURLEncoding.EncodeToString(sum[:]), fmt.Sprint(len(content))}
 		}
 		kept = append(kept, row)
 	}

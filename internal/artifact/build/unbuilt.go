@@ -29,6 +29,8 @@ func Unbuilt(job Job) string {
 			return reason
 		}
 		return s.missingModules()
+	case document.TextAt(job.Metadata, "BuildMethod") == "go1.x" && s.hasGoFiles(s.dir):
+		return "the Go sources in " + s.Source + " have not been compiled"
 	case method == "makefile" || strings.HasPrefix(method, "provided"):
 		if reason := s.unmade(); reason != "" {
 			return reason
@@ -115,11 +117,20 @@ func (s subject) unbundled() string {
 			return entry.Value + " is TypeScript, which Lambda does not run"
 		}
 	}
+	if file := s.withExtension(path.Join(s.dir, handlerModule(s.Handler)), nodeExtensions); file != "" {
+		text, _ := s.text(file)
+		for _, match := range importedPath().FindAllStringSubmatch(text, -1) {
+			target := path.Join(path.Dir(file), match[1])
+			if _, inside := within(s.dir, target); !inside && s.withExtension(target, entryExtensions) != "" {
+				return relative(s.dir, file) + " imports " + match[1] + ", which is outside the folder"
+			}
+		}
+	}
 	return s.missingModules()
 }
 
 // unmade looks for the rule that would build the job. An output that holds a
-// copy of the Makefile is told from a source by its bootstrap.
+// copy of the Makefile is told from a source by its bootstrap, or by lying in SAM's folder.
 func (s subject) unmade() string {
 	makefile, err := s.makefile()
 	if err != nil || s.isFile(s.dir, "bootstrap") && !s.hasGoFiles(s.dir) {

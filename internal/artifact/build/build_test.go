@@ -1,0 +1,170 @@
+package build_test
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/archive"
+	"github.com/firstgo-dev/firstgo/internal/artifact/build"
+	"github.com/firstgo-dev/firstgo/internal/artifact/cache"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/test/harness"
+)
+
+func TestNoDependenciesNeedNoToolchain(t *testing.T) {
+	for runtime, files := range map[string]tree{
+		"python3.13":      {"fn/app.py": "", "fn/requirements.txt": "# none yet\n"},
+		"python3.12":      {"fn/app/__init__.py": "", "fn/pyproject.toml": "[tool.ruff]\n"},
+		"nodejs22.x":      {"fn/app.mjs": "", "fn/package.json": `{"devDependencies": {"devtool": "1"}}`},
+		"nodejs20.x":      {"fn/app.js": "", "fn/node_modules/vendored/index.js": ""},
+		"ruby3.4":         {"fn/app.rb": ""},
+		"java21":          {"fn/App.class": ""},
+		"provided.al2023": {"fn/bootstrap": ""},
+	} {
+		t.Run(runtime, func(t *testing.T) {
+			l := newLab(t, files)
+			t.Setenv("PATH", "")
+			expect(t, "files", len(l.zip(l.job(runtime, "")).files), len(files))
+			expect(t, "warnings", l.warnings(), "")
+			expect(t, "why it is unbuilt", build.Unbuilt(l.job(runtime, "")), "")
+		})
+	}
+}
+
+func TestMissingHandlerIsAWarning(t *testing.T) {
+	for runtime, file := range map[string]string{"python3.13": "app.py", "nodejs22.x": "app.js", "provided.al2023": "bootstrap"} {
+		l := newLab(t, tree{"fn/other.txt": ""})
+		l.zip(l.job(runtime, ""))
+		expect(t, l.warnings(), strings.Contains(l.warnings(), "Fn: the package has no "+file), true)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	const esbuild = "BuildMethod: esbuild\nBuildProperties:\n  Minify: true\n"
+	for _, c := range []struct {
+		runtime, metadata string
+		files             tree
+		code, says        string
+		line              int
+	}{
+		{"java21", "", tree{"fn/pom.xml": "", "fn/target/App.class": ""}, "build-unsupported", "does not build Java", 99},
+		{"java21", "", tree{"fn/App.java": ""}, "build-unsupported", "sam build", 99},
+		{"dotnet8", "", tree{"fn/App.csproj": ""}, "build-unsupported", ".NET", 99},
+		{"ruby3.4", "", tree{"fn/Gemfile": ""}, "build-unsupported", "Ruby", 99},
+		{"provided.al2023", "\nBuildMethod: rust-cargolambda", tree{"fn/bootstrap": ""}, "build-unsupported", "Rust", 2},
+		{"provided.al2023", "", tree{"fn/main.go": ""}, "build-unsupported", "BuildMethod: go1.x", 99},
+		{"provided.al2023", "BuildMethod: go1.x", tree{"fn/lib.go": "package lib"}, "entry-point-missing", "package main", 99},
+		{"provided.al2023", "BuildMethod: makefile", tree{"fn/x": ""}, "source-missing", "no Makefile", 1},
+		{"provided.al2023", "WorkingDirectory: .", tree{"fn/Makefile": ""}, "bad-build-setting", "ProjectRootDirectory", 1},
+		{"nodejs22.x", "", tree{"fn/app.ts": ""}, "build-unsupported", "BuildMethod: esbuild", 99},
+		{"nodejs22.x", "BuildMethod: esbiuld", tree{"fn/app.ts": ""}, "build-unsupported", "esbuild", 1},
+		{"nodejs22.x", "BuildMethod: !Ref How", tree{"fn/app.js": ""}, "bad-build-setting", "plain value", 1},
+		{"nodejs22.x", "ContextPath: .", tree{"fn/app.js": ""}, "bad-build-setting", "only to a makefile", 1},
+		{"nodejs22.x", esbuild + "  Minfy: true", tree{"fn/app.js": ""}, "bad-build-setting", "Minfy", 4},
+		{"nodejs22.x", esbuild + "  Format: amd", tree{"fn/app.js": ""}, "bad-build-setting", "amd", 4},
+		{"nodejs22.x", esbuild + "  Outdir: /x", tree{"fn/app.js": ""}, "bad-build-setting", "Outdir", 4},
+		{"nodejs22.x", esbuild + "  EntryPoints: [b.ts]", tree{"fn/app.js": ""}, "entry-point-missing", "b.ts", 4},
+		{"nodejs22.x", "", tree{"fn/package.json": "{\n\n,}"}, "bad-manifest", "package.json", 3},
+		{"python3.13", "BuildProperties: {Slim: true}", tree{"fn/app.py": ""}, "bad-build-setting", "Slim", 1},
+		{"python3.13", "", tree{"fn/requirements.txt": "a\n-r absent.txt"}, "bad-manifest", "absent.txt", 2},
+		{"python3.13", "", tree{"fn/requirements.txt": "-r requirements.txt"}, "bad-manifest", "itself", 0},
+		{"python3.13", "", tree{"fn/requirements.txt": "./lib", "fn/lib/setup.py": "", "lib/setup.py": ""}, "bad-manifest", "could mean", 1},
+		{"python3.13", "", tree{"fn/pyproject.toml": "\n[project"}, "bad-manifest", "pyproject.toml", 2},
+		{"python3.13", "", tree{"fn/Pipfile": "[packages]\nwords = '*'"}, "build-unsupported", "pipenv requirements", 0},
+		{"python3", "", tree{"fn/app.py": ""}, "unknown-runtime", "python3", 99},
+		{"python3.13", "", nil, "source-missing", "does not exist", 99},
+	} {
+		l := newLab(t, c.files)
+		err := build.Check(l.job(c.runtime, c.metadata))
+		if diag.CodeOf(err) != c.code || !strings.Contains(explained(err), c.says) || diag.From(err).Line != c.line || !diag.From(err).BadInput {
+			t.Errorf("%+v: got %s", c, explained(err))
+		}
+	}
+}
+
+func TestUnbuiltSources(t *testing.T) {
+	for _, c := range []struct {
+		runtime, metadata string
+		files             tree
+		says              string
+	}{
+		{"python3.13", "", tree{"fn/requirements.txt": "Greet\nmy.words", "fn/greet-1.dist-info/RECORD": ""}, "not installed: my-words"},
+		{"python3.13", "", tree{"fn/pyproject.toml": "[tool.poetry.dependencies]\nwords = '*'"}, "pyproject.toml"},
+		{"python3.13", "SkipBuild: true", tree{"fn/requirements.txt": "words"}, ""},
+		{"nodejs22.x", "", tree{"fn/package.json": `{"dependencies": {"a": "1", "b": "1"}}`, "fn/node_modules/a/index.js": ""}, "not installed: b"},
+		{"nodejs22.x", "BuildMethod: esbuild", tree{"fn/app.ts": ""}, "TypeScript"},
+		{"nodejs22.x", "BuildMethod: esbuild", tree{"fn/app.js": ""}, ""},
+		{"provided.al2023", "BuildMethod: go1.x", tree{"fn/main.go": "", "fn/bootstrap": ""}, "not been compiled"},
+		{"nodejs22.x", "BuildMethod: esbuild", tree{"fn/app.js": "require('../shared')", "shared.js": ""}, "outside the folder"},
+		{"provided.al2023", "BuildMethod: go1.x", tree{"fn/bootstrap": ""}, ""},
+		{"python3.13", "BuildMethod: makefile", tree{"fn/Makefile": "build-Fn:"}, "build-Fn"},
+		{"java21", "", tree{"fn/build.gradle": ""}, "build.gradle"},
+	} {
+		reason := build.Unbuilt(newLab(t, c.files).job(c.runtime, c.metadata))
+		if !strings.Contains(reason, c.says) || (reason == "") != (c.says == "") {
+			t.Errorf("%+v: got %q", c, reason)
+		}
+	}
+}
+
+func TestMakefile(t *testing.T) {
+	harness.Need(t, "make")
+	l := newLab(t, tree{"fn/sub/in.txt": "in", "fn/.env": "KEY=1", "rules/Makefile": "build-Fn:\n\ttouch litter\n\tcp -R .. $(ARTIFACTS_DIR)/all\n\tln -s $(CURDIR)/in.txt $(ARTIFACTS_DIR)/bootstrap\n" +
+		"build-Idle:\n\t@true\nbuild-Broken:\n\t@cat in.txt; echo \" $(ARTIFACTS_DIR)\"; exit 3\n"})
+	job := l.job("provided.al2023", "ContextPath: rules\nWorkingDirectory: fn/sub")
+	job.Name = "Child/Fn"
+	l.zip(job).holds(t, "bootstrap", "all/sub/in.txt", "all/sub/litter")
+
+	job.Name = "Idle"
+	l.fails(job, "build-empty", "build-Idle")
+	job.Name = "Broken"
+	failure := l.fails(job, "program-failed", "Error 3")
+	again, _ := exec.Command("sh", "-c", strings.TrimPrefix(failure.Next, "to repeat it: ")).CombinedOutput()
+	expect(t, "the repeated command fails alike: "+string(again), strings.HasPrefix(string(again), "in /") && strings.Contains(string(again), "Error 3"), true)
+}
+
+func TestFolderGivesTheSameZipAndSurvivesAFailure(t *testing.T) {
+	l := newLab(t, tree{"fn/app.py": "", "fn/.env": "KEY=1", "fn/out/Fn/old.py": "", "fn/out/template.yaml": ""})
+	c, job := cache.Open(l.cache), l.job("python3.13", "")
+	defer c.Close(context.Background())
+	b, dir := build.New(c), l.path("fn/out/Fn")
+	job.Omit = []string{l.path("fn/out")}
+	before, _ := b.Fingerprint(t.Context(), job)
+	if err := b.Folder(t.Context(), job, dir); err != nil {
+		t.Fatal(err)
+	}
+	packaged{files: readTree(t, filepath.Dir(dir))}.holds(t, "Fn/app.py", "template.yaml")
+	after, _ := b.Fingerprint(t.Context(), job)
+	expect(t, "the fingerprint after a build", after, before)
+	zip, err := archive.Make(t.Context(), c, archive.Spec{Sources: []archive.Source{{Path: dir, Verbatim: true}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, "the folder's zip", zip.Hex(), l.zip(job).digest)
+
+	for _, holder := range []string{job.Source, l.root} {
+		expect(t, "building over the source", diag.CodeOf(b.Folder(t.Context(), job, holder)), "output-overlaps-source")
+	}
+	if err := os.Symlink("nowhere", l.path("fn/dangling")); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, "a dangling link fails", b.Folder(t.Context(), job, dir) != nil, true)
+	packaged{files: readTree(t, filepath.Dir(dir))}.holds(t, "Fn/app.py", "template.yaml")
+}
+
+func TestSourceThatChangesDuringABuildIsNotCached(t *testing.T) {
+	l := newLab(t, goFunction)
+	bin := harness.WriteFiles(t, t.TempDir(), tree{"go": "#!/bin/sh\n[ $1 = env ] || echo >> main.go\n"})
+	if err := os.Chmod(bin+"/go", 0o755); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", bin)
+	c := cache.Open(l.cache)
+	defer c.Close(context.Background())
+	_, err := build.New(c).Zip(t.Context(), l.job("provided.al2023", "BuildMethod: go1.x"))
+	expect(t, "the error", diag.CodeOf(err), "source-changed")
+}

@@ -1,0 +1,101 @@
+package build_test
+
+import (
+	"debug/elf"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/firstgo-dev/firstgo/test/harness"
+)
+
+// goFunction serves one event over Lambda's runtime API. It speaks HTTP by system
+// calls, since compiling net/http for a test would take many seconds.
+var goFunction = tree{
+	"go.mod":        "module example.test/shop\ngo 1.22\nrequire example.test/words v0.0.0\nreplace example.test/words => ./words\n",
+	"words/go.mod":  "module example.test/words\ngo 1.22\n",
+	"words/word.go": "package words\nimport _ \"embed\"\n//go:embed text/.env\nvar Hello string\n", "words/text/.env": "hello ",
+	"fn/main.go": `package main
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"example.test/words"
+)
+
+func call(request, body string) (head, reply string) {
+	_, address, _ := strings.Cut(os.Getenv("AWS_LAMBDA_RUNTIME_API"), ":")
+	port, _ := strconv.Atoi(address)
+	fd, _ := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	syscall.Connect(fd, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}})
+	syscall.Write(fd, []byte(request+" HTTP/1.0\r\nContent-Length: "+strconv.Itoa(len(body))+"\r\n\r\n"+body))
+	data := make([]byte, 4096)
+	n, _ := syscall.Read(fd, data)
+	head, reply, _ = strings.Cut(string(data[:n]), "\r\n\r\n")
+	return head, reply
+}
+
+func main() {
+	head, event := call("GET /2018-06-01/runtime/invocation/next", "")
+	_, id, _ := strings.Cut(head, "Lambda-Runtime-Aws-Request-Id: ")
+	call("POST /2018-06-01/runtime/invocation/"+strings.Fields(id)[0]+"/response", words.Hello+event)
+}
+`,
+}
+
+func (l *lab) invoke(p packaged, event string) string {
+	l.Helper()
+	replies, api := make(chan string, 1), http.NewServeMux()
+	api.HandleFunc("GET /2018-06-01/runtime/invocation/next", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Lambda-Runtime-Aws-Request-Id", "one")
+		_, _ = io.WriteString(w, event)
+	})
+	api.HandleFunc("POST /2018-06-01/runtime/invocation/one/response", func(_ http.ResponseWriter, r *http.Request) {
+		reply, _ := io.ReadAll(r.Body)
+		replies <- string(reply)
+	})
+	server := httptest.NewServer(api)
+	defer server.Close()
+	l.exec(p.dir, "env", "AWS_LAMBDA_RUNTIME_API="+server.Listener.Addr().String(), "./bootstrap")
+	if len(replies) == 0 {
+		l.Fatal("the function did not answer")
+	}
+	return <-replies
+}
+
+func TestGoHandlerRuns(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("a function runs only on Linux")
+	}
+	l := newLab(t, goFunction)
+	job := l.job("provided.al2023", "BuildMethod: go1.x")
+	job.Architecture = map[string]string{"amd64": "x86_64", "arm64": "arm64"}[runtime.GOARCH]
+	p := l.zip(job)
+	p.holds(t, "bootstrap")
+	expect(t, "the reply", l.invoke(p, "world"), "hello world")
+	program, err := elf.NewFile(strings.NewReader(p.files["bootstrap"]))
+	if err != nil || program.Section(".interp") != nil {
+		t.Errorf("bootstrap is not a static program: %v", err)
+	}
+
+	l.write(tree{"fn/README.md": "", "fn/main_test.go": "package main"})
+	l.zip(job)
+	expect(t, "compilations after a change to no input", l.ran("go build"), 0)
+
+	moved := job
+	moved.Source, moved.Handler = harness.WriteFiles(t, l.path("else/where"), goFunction), "fn"
+	l.cache += "-other"
+	expect(t, "the zip from another place and cache", l.zip(moved).digest, p.digest)
+
+	l.write(tree{"else/where/words/text/.env": "bye "})
+	expect(t, "the reply after an edit", l.invoke(l.zip(moved), "world"), "bye world")
+
+	l.write(tree{"fn/main.go": "package main\nfunc main() { missing() }\n"})
+	l.fails(job, "program-failed", "undefined: missing", "env GOOS=linux GOARCH=")
+}

@@ -1,0 +1,130 @@
+package build_test
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/build"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+func inMemory(files tree) fstest.MapFS {
+	fsys := fstest.MapFS{}
+	for name, content := range files {
+		fsys[name] = &fstest.MapFile{Data: []byte(content)}
+	}
+	return fsys
+}
+
+func reads(inputs unit.Inputs, name string) bool {
+	return slices.ContainsFunc(inputs.Reads, func(read unit.Read) bool {
+		below, inside := strings.CutPrefix(name, strings.TrimPrefix(read.Path+"/", "./"))
+		return name == read.Path || read.Below && inside && (read.Match == nil || read.Match(below))
+	})
+}
+
+func (l *lab) fingerprint(job build.Job) (fingerprint string) {
+	l.Helper()
+	l.run(func(ctx context.Context, b *build.Builder) {
+		var err error
+		if fingerprint, err = b.Fingerprint(ctx, job); err != nil {
+			l.Fatal(explained(err))
+		}
+	})
+	return fingerprint
+}
+
+// Each file of a case is an input, and none of the others is. Inputs and Fingerprint must agree on that.
+func TestInputsAndFingerprint(t *testing.T) {
+	for name, c := range map[string]struct {
+		runtime, metadata string
+		files             tree
+		others            string
+	}{
+		"pip": {"python3.13", "", tree{
+			"fn/app.py": "", "fn/requirements.txt": "-r ../lists/base.txt\n-e ./libs/a[x]\nb @ file:../libs/b ; os_name == 'posix'\n-f ../wheels",
+			"lists/base.txt": "-c limits.txt", "lists/limits.txt": "", "libs/a/setup.py": "", "libs/b/pyproject.toml": "", "libs/b/src/b.py": "", "wheels/w.whl": "",
+		}, "lists/dev.txt libs/c/setup.py fn/__pycache__/app.pyc fn/.DS_Store libs/a/.venv/x"},
+		"an empty list": {"python3.13", "", tree{"fn/requirements.txt": "-r ../base.txt", "base.txt": ""}, "dev.txt"},
+		"uv": {"python3.13", "", tree{
+			"pyproject.toml": "[tool.uv.workspace]\nmembers = ['*']", "fn/pyproject.toml": "[project]\nname = 'Fn'\ndependencies = ['a']", "a/a.py": "", "b/b.py": "",
+			"uv.lock": "package = [{name = 'fn', dependencies = [{name = 'a'}]}, {name = 'a', source = {editable = 'a'}, dependencies = [{name = 'b'}]}," +
+				"{name = 'b', source = {directory = 'b'}}, {name = 'c', source = {editable = 'c'}}]",
+		}, "c/c.py"},
+		"npm": {"nodejs22.x", "", tree{
+			"fn/app.js": "", "fn/package.json": `{"dependencies": {"a": "file:../a"}}`, "fn/package-lock.json": "{}",
+			"a/package.json": `{"dependencies": {"b": "../b.tgz"}}`, "a/index.js": "", "b.tgz": "",
+		}, "fn/node_modules/x/index.js a/node_modules/x/index.js c/index.js"},
+		"esbuild": {"nodejs22.x", "BuildMethod: esbuild\nBuildProperties: {Inject: [../shim.js]}", tree{
+			"fn/app.ts": "export * from '../shared/a'\nrequire(/* all */ '../plugins/' + name)\nimport data from\n'../data.json'", "shim.js": "", "data.json": "{}", "plugins/x/y.js": "",
+			"shared/a.ts": "import './b.js'; import('./c')", "shared/b.ts": "", "shared/c/index.ts": "import '../../far'", "far.tsx": "", "shared/package.json": "{}", "shared/package-lock.json": "{}",
+			"tsconfig.json": `{"extends": ["./configs/base.json"], /* why */ "compilerOptions": {"paths": {"@x/*": ["x/*"],}}}`, "configs/base.json": `{"compilerOptions": {"baseUrl": "../src"}}`, "src/x/y.ts": "",
+		}, "shared/unused.ts docs/index.md"},
+		"go": {"provided.al2023", "BuildMethod: go1.x", tree{
+			"go.work": "go 1.22\nuse (\n.\n./tools\n)", "go.work.sum": "", "go.sum": "", "tools/go.mod": "module example.test/tools", "tools/log/log.go": "package log",
+			"go.mod":     "module example.test/shop\nrequire example.test/fork v1.2.0\nreplace example.test/fork => ./fork",
+			"fn/main.go": `package main; import ("example.test/shop/db"; "example.test/tools/log"; "example.test/vendored")`, "fn/arm_arm64.s": `#include "../asm/x.h"`, "asm/x.h": "",
+			"db/db.go": "package db\nimport \"embed\"\n//go:embed sql/*.sql \"all:my files\"\nvar f embed.FS", "db/sql/a.sql": "", "db/my files/.env": "",
+			"vendor/modules.txt": "", "vendor/example.test/vendored/v.go": "package vendored", "fork/go.mod": "module example.test/fork", "fork/deep/deep.go": "package deep",
+		}, "fn/README.md db/db_test.go db/sql/notes.md db/sub/sub.go other/main.go tools/lint/lint.go"},
+		"make": {"provided.al2023", "ProjectRootDirectory: top\nContextPath: rules", tree{"top/any": "", "rules/Makefile": ""}, "rules/other fn/x"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			all := maps.Clone(c.files)
+			for other := range strings.FieldsSeq(c.others) {
+				all[other] = ""
+			}
+			l := newLab(t, all)
+			t.Setenv("PATH", "")
+			job := l.job(c.runtime, c.metadata)
+			inputs, before := build.Inputs(unit.Tree{FS: inMemory(all), Root: l.root}, job), l.fingerprint(job)
+			expect(t, "doubts", strings.Join(inputs.Unknown, "; "), "")
+
+			elsewhere := newLab(t, all)
+			expect(t, "the fingerprint elsewhere", elsewhere.fingerprint(elsewhere.job(c.runtime, c.metadata)), before)
+			job.Architecture = "arm64"
+			expect(t, "a setting changes the fingerprint", l.fingerprint(job) != before, true)
+			job.Architecture = ""
+
+			for file, content := range all {
+				_, isInput := c.files[file]
+				expect(t, "reads "+file, reads(inputs, file), isInput)
+				l.write(tree{file: content + "\n"})
+				expect(t, "the fingerprint follows "+file, l.fingerprint(job) != before, isInput)
+				l.write(tree{file: content})
+			}
+		})
+	}
+}
+
+func TestDoubtCountsAsChange(t *testing.T) {
+	files := tree{"go.mod": "module m", "fn/main.go": `package main; import "C"`}
+	l := newLab(t, files)
+	job := l.job("provided.al2023", "BuildMethod: go1.x")
+	expect(t, "two fingerprints differ", l.fingerprint(job) != l.fingerprint(job), true)
+	expect(t, "doubts about cgo", len(build.GoInputs(inMemory(files), "fn").Unknown), 1)
+
+	files = tree{"go.mod": "module m\nreplace x => ../outside", "fn/main.go": "package main"}
+	inputs := build.GoInputs(inMemory(files), "fn")
+	expect(t, "doubts", strings.Join(inputs.Unknown, "; "), "../outside is outside the repository")
+	absent := build.Inputs(unit.Tree{FS: inMemory(files), Root: "/repo"}, build.Job{Source: "/repo/dist"})
+	expect(t, "doubts about a source that something else builds", len(absent.Unknown), 1)
+	expect(t, "reads a go.work that may appear", reads(inputs, "go.work"), true)
+}
+
+func FuzzInputs(f *testing.F) {
+	for _, seed := range []string{"-r x\n-e ./a[b]\\\n --hash=sha256:1", "a @ file:///b ; c", "import '../a/${b}'", `{"extends": "./tsconfig", "workspaces": ["*"]}`, "package main\nimport \"embed\"\n//go:embed [ \"", "-f /\n../../x"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		for file, runtime := range map[string]string{"requirements.txt": "python3.13", "pyproject.toml": "python3.13", "package.json": "nodejs22.x", "app.ts": "esbuild", "tsconfig.json": "esbuild", "app.go": "go1.x"} {
+			files := inMemory(tree{"fn/app.js": "", "fn/" + file: text})
+			inputs := build.Inputs(unit.Tree{FS: files, Root: "/repo"}, build.Job{Source: "/repo/fn", Runtime: runtime, Handler: "app.handler"})
+			expect(t, "reads "+file, reads(inputs, "fn/"+file), true)
+		}
+	})
+}

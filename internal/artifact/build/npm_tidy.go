@@ -1,0 +1,78 @@
+package build
+
+import (
+	"context"
+	"debug/elf"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+// npmTraces hold the host's paths, or are links that lose their meaning in a zip.
+var npmTraces = lazyRegexp(`(^|/)node_modules/(\.bin|\.package-lock\.json|\.cache)$`)
+
+// gypTraces are what node-gyp leaves in a build folder beside the module itself.
+var gypTraces = []string{"config.gypi", "Makefile", "*.Makefile", "*.mk", "gyp-mac-tool", "node_gyp_bins", "Release/.deps", "Release/obj.target", "Release/obj"}
+
+// tidy takes the host's traces out and, if they ship, checks compiled modules.
+func (t npmTree) tidy(ctx context.Context, target nodeTarget, hostNode string, ships bool) error {
+	p := t.project
+	for name, dir := range p.members {
+		if dir == p.dir || !slices.Contains(p.locals, dir) { // npm links members that are not needed
+			if err := os.RemoveAll(filepath.Join(t.folder(p.root), "node_modules", name)); err != nil {
+				return err
+			}
+		}
+	}
+	return fs.WalkDir(os.DirFS(t.top), ".", func(name string, entry fs.DirEntry, err error) error {
+		file := filepath.Join(t.top, name)
+		switch {
+		case err != nil:
+			return err
+		case npmTraces().MatchString(name):
+			if err = os.RemoveAll(file); err == nil && entry.IsDir() {
+				return fs.SkipDir
+			}
+		case entry.Name() == "build" && entry.IsDir() && ships:
+			return checkCompiled(ctx, file, target, hostNode)
+		}
+		return err
+	})
+}
+
+// checkCompiled looks at a build folder, where install scripts put the one native
+// module that they compiled or fetched.
+func checkCompiled(ctx context.Context, dir string, target nodeTarget, hostNode string) error {
+	owner, folder := filepath.Base(filepath.Dir(dir)), os.DirFS(dir)
+	modules, _ := fs.Glob(folder, "Release/*.node")
+	for _, module := range modules {
+		binary, err := elf.Open(filepath.Join(dir, module))
+		if err == nil {
+			_ = binary.Close()
+		}
+		if err != nil || binary.Machine != map[string]elf.Machine{x86: elf.EM_X86_64, arm: elf.EM_AARCH64}[target.architecture] {
+			return diag.New("wrong-platform", "%s's native module %s is not built for Linux %s", owner, path.Base(module), target.architecture).
+				Then("build on Linux %s, or with `sam build --use-container` and deploy its output", target.architecture)
+		}
+	}
+	if _, err := fs.Stat(folder, "config.gypi"); err != nil {
+		return nil
+	}
+	if len(modules) > 0 {
+		report.Warn(ctx, "%s was compiled on this machine for Node.js %s, and may not load on %s", owner, hostNode, target.runtime)
+	}
+	for _, glob := range gypTraces {
+		names, _ := fs.Glob(folder, glob)
+		for _, name := range names {
+			if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

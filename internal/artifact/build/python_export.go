@@ -1,0 +1,68 @@
+package build
+
+import (
+	"context"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/proc"
+)
+
+// export has uv or Poetry list what its lock holds. Both refuse a lock that is
+// behind pyproject.toml. extra holds the installer's flags for that list.
+func (p *pythonInstall) export(ctx context.Context, exportArgs []string) (list requirements, extra []string, err error) {
+	file := filepath.Join(p.work, "exported.txt")
+	args, extra := []string{"poetry", "export", "--no-interaction", "--with-credentials", "--format", "requirements.txt", "--output", file}, []string{"--no-deps"}
+	if p.tool == UV {
+		args = []string{"uv", "export", "--quiet", "--locked", "--no-default-groups", "--no-emit-project", "--format", "requirements-txt", "--output-file", file}
+		indexes, err := p.lockedIndexes()
+		if err != nil {
+			return list, nil, err
+		}
+		extra = append(extra, indexes...)
+	}
+	err = p.b.run(ctx, proc.Command{Args: append(args, exportArgs...), Dir: p.OnDisk(path.Dir(p.manifest)), Env: pythonEnv, Title: "reading " + p.OnDisk(p.lock)})
+	if exit := proc.Exit(err); exit != nil && strings.Contains(strings.Join(exit.Tail, " "), "does not exist") && p.tool == Poetry {
+		err = diag.From(err).Then("if Poetry lacks the export command, run `poetry self add poetry-plugin-export`; to repeat it: %s", exit.Command)
+	}
+	if err != nil {
+		return list, nil, err
+	}
+	text, err := os.ReadFile(file)
+	if err != nil {
+		return list, nil, err
+	}
+	reader := newRequirementsReader(p.files, path.Dir(p.lock))
+	err = reader.lines(p.lock, strings.ReplaceAll(string(text), "\r\n", "\n"), false)
+	return reader.requirements, extra, err
+}
+
+// lockedIndexes points uv at the places that the lock took its packages from,
+// which an export forgets. The exported hashes tell their files apart.
+func (p *pythonInstall) lockedIndexes() ([]string, error) {
+	var lock struct {
+		Package []struct{ Source struct{ Registry string } }
+	}
+	err := readTOML(p.files, p.lock, &lock)
+	args := []string{"--index-strategy", "unsafe-first-match"}
+	for _, locked := range lock.Package {
+		flag, place := "--index", locked.Source.Registry
+		if place == "" {
+			continue
+		}
+		if written, isLocal := localPath(place); isLocal {
+			name, _ := p.Resolve(path.Dir(p.lock), written)
+			if place = fileURL(p.OnDisk(name)); len(p.namesIn(name, ".whl")) > 0 {
+				flag = "--find-links"
+			}
+		}
+		if !slices.Contains(args, place) {
+			args = append(args, flag, place)
+		}
+	}
+	return args, err
+}
