@@ -139,7 +139,8 @@ func compare(ctx context.Context, diff *gitfs.Diff, base, head *Version, d unit.
 	}
 	found := findings{diff: diff, all: allReasons}
 	now := found.examine(ctx, head.files, d, "")
-	if allReasons || len(found.reasons) == 0 {
+	settled := now.Exhaustive && now.Settings == "" && !before.Declared && before.Kind == d.Kind
+	if isAffected := len(found.reasons) > 0; isAffected && allReasons || !isAffected && !settled {
 		was := found.examine(ctx, base.files, before, "before the change, ")
 		if was.Settings != now.Settings || before.Kind != d.Kind || before.Source != d.Source {
 			found.reasons = append(found.reasons, Reason{Text: "its settings have changed, in a file that it shares with other units"})

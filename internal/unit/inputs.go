@@ -8,13 +8,17 @@ type Inputs struct {
 	Settings string
 	// Unknown holds the reasons why Reads may be incomplete. Any reason selects the unit.
 	Unknown []string
+	// Exhaustive says that Reads has every path that was looked at in making the
+	// list, absent ones too. If none has changed, another commit need not be asked.
+	Exhaustive bool
 }
 
 // Read is a path that a unit depends on, whether or not it exists.
 type Read struct {
 	// Path is a slash path from the root of the Tree.
 	Path string
-	// Below extends the read to everything under Path.
+	// Below extends the read to everything under Path. Symbolic links are
+	// followed when commits are compared, so a kind need not.
 	Below bool
 	// Match, if set, narrows Below to the files that it accepts, by their slash
 	// path from Path. It stands for a glob, or for ignore rules.

@@ -88,9 +88,8 @@ func (t *Tree) Inputs(ctx context.Context, u Unit, variables Variables) (unit.In
 	default:
 		s.listRoot(u.Dir, variables)
 	}
-	s.trace.reads = append(s.trace.reads, t.pinned(u)...)
-
-	inputs := unit.Inputs{Reads: t.files.inRepository(s.trace.reads), Unknown: s.trace.unknown}
+	pins, exhaustive := t.pinned(u)
+	inputs := unit.Inputs{Reads: t.files.inRepository(append(s.trace.reads, pins...)), Unknown: s.trace.unknown, Exhaustive: exhaustive}
 	if origin != nil {
 		inputs.Settings = origin.text
 	}
@@ -102,7 +101,8 @@ func (t *Tree) VersionFiles(u Unit) []string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var names []string
-	for _, read := range t.pinned(u) {
+	pins, _ := t.pinned(u)
+	for _, read := range pins {
 		if t.files.isFile(read.Path) {
 			names = append(names, read.Path)
 		}

@@ -24,7 +24,15 @@ var versionFiles = []struct {
 }
 
 // pinned returns the version files that apply to u, and the nearer places where one could appear.
-func (t *Tree) pinned(u Unit) (reads []unit.Read) {
+// The list is not exhaustive if a farther file was passed over for what it does not say.
+func (t *Tree) pinned(u Unit) (reads []unit.Read, exhaustive bool) {
+	exhaustive = true
+	folders := []string{u.Dir}
+	for dir := u.Dir; dir != "."; {
+		dir = path.Dir(dir)
+		folders = append(folders, dir)
+	}
+	reads = make([]unit.Read, 0, len(folders)*len(versionFiles))
 	for _, file := range versionFiles {
 		if file.terragruntOnly && !u.Terragrunt {
 			continue
@@ -34,8 +42,8 @@ func (t *Tree) pinned(u Unit) (reads []unit.Read) {
 			unpinned = append(unpinned, "terragrunt")
 		}
 		hidden := false
-		for dir := u.Dir; len(unpinned) > 0; dir = path.Dir(dir) {
-			name, before := path.Join(dir, file.name), len(unpinned)
+		for _, dir := range folders {
+			name, before := strings.TrimPrefix(dir+"/"+file.name, "./"), len(unpinned)
 			exists := t.files.isFile(name)
 			if exists && file.severalPrograms {
 				text, _ := t.files.text(name)
@@ -45,13 +53,15 @@ func (t *Tree) pinned(u Unit) (reads []unit.Read) {
 			}
 			if !hidden || len(unpinned) < before {
 				reads = append(reads, unit.Read{Path: name})
+			} else {
+				exhaustive = false
 			}
-			if hidden = hidden || exists; dir == "." {
+			if hidden = hidden || exists; len(unpinned) == 0 {
 				break
 			}
 		}
 	}
-	return reads
+	return reads, exhaustive
 }
 
 // namesTool reports whether a line of text pins tool, and not merely one such as terraform-docs.
