@@ -22,7 +22,20 @@ func (w *workspace) sinceAmong(ctx context.Context, p *project.Project, candidat
 	if ref == deployedRef {
 		affected, err = w.sinceDeployed(ctx, p, candidates, false)
 	} else {
-		_, affected, err = w.sinceRef(ctx, ref, "", project.Query{Among: append([]unit.Definition{}, candidates...), Dependents: true})
+		var inGit *project.Project
+		inGit, affected, err = w.sinceRef(ctx, ref, "", project.Query{Among: append([]unit.Definition{}, candidates...), Dependents: true})
+		// What was merely found among ignored files, such as a build's copy of a template, is no part of any change.
+		affected = slices.DeleteFunc(affected, func(a project.Affected) bool {
+			_, tracked := inGit.Unit(a.Name)
+			stray := !tracked && !a.Declared && a.Effect != project.Removed
+			if stray {
+				report.Warn(ctx, "leaving out %s, whose files git ignores", a.Name)
+			}
+			return stray
+		})
+	}
+	if err != nil {
+		return nil, err
 	}
 	warnOfUnknowns(ctx, affected)
 	for _, a := range affected {
@@ -30,12 +43,9 @@ func (w *workspace) sinceAmong(ctx context.Context, p *project.Project, candidat
 			report.Warn(ctx, "%s was removed from the repository; what it deployed is left as it is", a.Name)
 		} else if d, onDisk := p.Unit(a.Name); onDisk {
 			units = append(units, d)
-		} else {
-			// A sparse checkout must not turn a change into "nothing to do".
-			report.Warn(ctx, "%s has changed, but its files are not checked out", a.Name)
 		}
 	}
-	return units, err
+	return units, nil
 }
 
 // withRepository gives body the checkout. A failure to read from git outweighs whatever body made of it.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -57,26 +58,50 @@ func (b *blobs) read(id string) (string, error) {
 	if content, found := b.kept[id]; found || b.failure != nil {
 		return content, b.failure
 	}
-	content, err := b.fetch(id)
+	_, _ = b.requests.WriteString(id + "\n") // if git has gone, there will be no reply
+	return b.receive(id)
+}
+
+// prefetch asks for many blobs at once, which saves a wait for git on each.
+func (b *blobs) prefetch(ids []string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	ids = slices.DeleteFunc(ids, func(id string) bool { _, found := b.kept[id]; return found })
+	if len(ids) == 0 || b.failure != nil {
+		return
+	}
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	asking.Go(func() { _, _ = b.requests.WriteString(strings.Join(ids, "\n") + "\n") })
+	for _, id := range ids {
+		if _, err := b.receive(id); err != nil {
+			return
+		}
+	}
+}
+
+func (b *blobs) receive(id string) (string, error) {
+	content, err := b.reply()
 	if err != nil {
-		b.failure = cmp.Or(b.wait(), err)
+		if b.failure = cmp.Or(b.wait(), err); errors.Is(err, errMissing) {
+			b.failure = diag.New("git-object-missing", "git cannot read the object %s", id).Then("check the clone with git fsck, or clone it again")
+		}
 	} else if len(content) <= largestKept {
 		b.kept[id] = content
 	}
 	return content, b.failure
 }
 
-func (b *blobs) fetch(id string) (string, error) {
-	if _, err := b.requests.WriteString(id + "\n"); err != nil {
-		return "", err
-	}
+var errMissing = errors.New("no such object")
+
+func (b *blobs) reply() (string, error) {
 	header, err := b.replies.ReadString('\n')
 	if err != nil {
 		return "", err
 	}
 	size, err := strconv.Atoi(strings.TrimSpace(header[strings.LastIndexByte(header, ' ')+1:]))
 	if err != nil {
-		return "", diag.New("git-object-missing", "git cannot read the object %s", id).Then("check the clone with git fsck, or clone it again")
+		return "", errMissing
 	}
 	content := make([]byte, size+1) // a newline follows
 	_, err = io.ReadFull(b.replies, content)

@@ -209,6 +209,19 @@ func (s *Snapshot) folder(name string) *entry {
 	return e
 }
 
+// Prefetch says that the files are about to be read.
+func (s *Snapshot) Prefetch(names []string) {
+	ids := map[*blobs][]string{}
+	for _, name := range names {
+		if e := s.entries[name]; e != nil && e.from != nil {
+			ids[e.from] = append(ids[e.from], e.id)
+		}
+	}
+	for from, wanted := range ids {
+		from.prefetch(wanted)
+	}
+}
+
 // Files returns the sorted paths of the files and links below dir.
 func (s *Snapshot) Files(dir string) []string { return below(s.files, dir) }
 

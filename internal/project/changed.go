@@ -70,9 +70,11 @@ type Query struct {
 //
 // Both versions are asked for a unit's inputs, since a deleted file is read only in the older.
 func (v *Version) Since(ctx context.Context, base *gitfs.Snapshot, q Query) ([]Affected, error) {
+	ignored := slices.DeleteFunc(slices.Clone(q.Among), func(d unit.Definition) bool { _, inGit := v.Unit(d.Name); return inGit })
+	affected := everything(ignored, "git ignores the files that define it")
 	diff := gitfs.Compare(base, v.files)
 	if len(diff.Files(".")) == 0 {
-		return nil, nil
+		return affected, nil
 	}
 	for _, submodule := range diff.Unseen {
 		report.Warn(ctx, "the submodule %s has changed and this clone lacks its files, so units inside it may be missed; run: git submodule update --init --recursive", submodule)
@@ -85,12 +87,13 @@ func (v *Version) Since(ctx context.Context, base *gitfs.Snapshot, q Query) ([]A
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	} else if err != nil {
-		return q.narrow(everything(units, "the project cannot be read as it was before the change: "+diag.From(err).Error())), nil
+		why := "the project cannot be read as it was before the change: " + diag.From(err).Error()
+		return q.narrow(append(affected, everything(units, why)...)), nil
 	}
 
-	var affected []Affected
+	c := comparison{old, v, diff, slices.ContainsFunc(base.Links("."), diff.HasFile), q.AllReasons}
 	for _, d := range units {
-		a := compare(ctx, diff, old, v, d, q.AllReasons)
+		a := c.of(ctx, d)
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		} else if len(a.Reasons) > 0 {
@@ -129,19 +132,33 @@ func SortAffected(affected []Affected) {
 	slices.SortStableFunc(affected, func(a, b Affected) int { return cmp.Or(cmp.Compare(a.Dir, b.Dir), cmp.Compare(a.Name, b.Name)) })
 }
 
-// compare finds the reasons, if any, for which the unit d of head is affected.
-func compare(ctx context.Context, diff *gitfs.Diff, base, head *Version, d unit.Definition, allReasons bool) Affected {
+// comparison is two versions of a project, and how their files differ.
+type comparison struct {
+	base, head *Version
+	diff       *gitfs.Diff
+	// relinked says that a link of base has changed, so that only base knows what lay behind it.
+	relinked   bool
+	allReasons bool
+}
+
+// of finds the reasons, if any, for which the unit d of head is affected.
+func (c comparison) of(ctx context.Context, d unit.Definition) Affected {
 	a := Affected{Definition: d, Effect: Changed}
-	before, existed := base.Unit(d.Name)
+	before, existed := c.base.Unit(d.Name)
+	found := findings{diff: c.diff, all: c.allReasons && existed}
+	now := found.examine(ctx, c.head.files, d, "")
+	settled := now.Exhaustive && now.Settings == "" && !c.relinked
 	if !existed {
-		a.Effect, a.Reasons = Added, []Reason{{Text: "the unit is new"}}
+		// A module that has merely lost its last caller is nothing new to deploy.
+		if len(found.reasons) > 0 || !settled {
+			a.Effect, a.Reasons = Added, []Reason{{Text: "the unit is new"}}
+			a.Reasons = append(a.Reasons, slices.DeleteFunc(found.reasons, func(r Reason) bool { return !r.Unknown })...)
+		}
 		return a
 	}
-	found := findings{diff: diff, all: allReasons}
-	now := found.examine(ctx, head.files, d, "")
-	settled := now.Exhaustive && now.Settings == "" && !before.Declared && before.Kind == d.Kind
-	if isAffected := len(found.reasons) > 0; isAffected && allReasons || !isAffected && !settled {
-		was := found.examine(ctx, base.files, before, "before the change, ")
+	settled = settled && !before.Declared && before.Kind == d.Kind
+	if isAffected := len(found.reasons) > 0; isAffected && c.allReasons || !isAffected && !settled {
+		was := found.examine(ctx, c.base.files, before, "before the change, ")
 		if was.Settings != now.Settings || before.Kind != d.Kind || before.Source != d.Source {
 			found.reasons = append(found.reasons, Reason{Text: "its settings have changed, in a file that it shares with other units"})
 		}

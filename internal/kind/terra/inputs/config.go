@@ -91,6 +91,8 @@ func (c *config) visitAll() {
 
 func (c *config) locate(name string) []string { return c.within(c.base(), name) }
 
+func (c *config) writes(string) bool { return false }
+
 func (c *config) base() string { return path.Dir(c.name) }
 
 // fromUnit is locate for the functions whose paths start at the unit.

@@ -42,9 +42,9 @@ func (c *config) function(name string, at call) implementation {
 	case "read_terragrunt_config":
 		return at.onFile(c.fromUnit, at.readConfig)
 	case "read_tfvars_file":
-		return at.onFile(c.fromUnit, at.readVariables)
+		return at.onFile(c.fromUnit, at.existing(at.readVariables))
 	case "sops_decrypt_file":
-		return at.onFile(c.fromUnit, opaque)
+		return at.onFile(c.fromUnit, at.existing(opaque))
 	case "mark_as_read":
 		return at.onFile(c.fromUnit, func(_ string, args []cty.Value) (cty.Value, error) { return args[0], nil })
 	case "mark_glob_as_read":
@@ -137,7 +137,7 @@ func (c call) readConfig(name string, args []cty.Value) (cty.Value, error) {
 		if len(args) > 1 {
 			return args[1], nil
 		}
-		return cty.NilVal, fmt.Errorf("%s does not exist", name)
+		return cty.NilVal, fmt.Errorf("%s %w", name, errMissing)
 	}
 	if c.cycle(c.opened, name, c.place, "read") {
 		return cty.DynamicVal, nil
@@ -161,9 +161,6 @@ func (c call) readConfig(name string, args []cty.Value) (cty.Value, error) {
 
 // readVariables gives a file of variables as JSON, as read_tfvars_file does.
 func (c call) readVariables(name string, _ []cty.Value) (cty.Value, error) {
-	if !c.files.isFile(name) {
-		return cty.NilVal, fmt.Errorf("%s does not exist", name)
-	}
 	values := c.assignments(c.files.parse(name))
 	if !values.IsWhollyKnown() {
 		return cty.UnknownVal(cty.String), nil

@@ -134,6 +134,23 @@ func (f *files) names(dir string, accept func(string) bool) (names []string) {
 	return names
 }
 
+// prefetch tells a commit that the files in Folders that accept takes are about to be read.
+func (f *files) prefetch(accept func(string) bool) {
+	commit, isCommit := f.tree.FS.(*gitfs.Snapshot)
+	if !isCommit {
+		return
+	}
+	var names []string
+	for _, folder := range f.tree.Folders {
+		for _, name := range folder.Files {
+			if accept(name) {
+				names = append(names, path.Join(folder.Path, name))
+			}
+		}
+	}
+	commit.Prefetch(names)
+}
+
 func (f *files) text(name string) (string, error) {
 	data, err := fs.ReadFile(f.tree.FS, f.stored(name))
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {

@@ -12,6 +12,7 @@ import (
 func (t *Tree) Find(ctx context.Context) ([]Unit, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.files.prefetch(func(name string) bool { return name == configName || isModuleFile(name) })
 	dirs, templates := t.candidates()
 	var units []Unit
 	var configs []*config
@@ -47,7 +48,7 @@ func (t *Tree) At(_ context.Context, dir string) (Unit, bool) {
 		u, _ := t.terragruntUnit(dir)
 		return u, true
 	}
-	return Unit{Dir: dir}, len(t.files.names(dir, isModuleFile)) > 0
+	return Unit{Dir: dir, Dependencies: t.stateDependencies(dir)}, len(t.files.names(dir, isModuleFile)) > 0
 }
 
 // candidates returns the sorted folders that hold a Terragrunt configuration or

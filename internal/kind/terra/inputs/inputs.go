@@ -59,6 +59,7 @@ type Tree struct {
 	files   *files
 	configs map[configKey]*readConfig
 	stacks  map[string][]*generated // by the folder of the outermost stack file
+	states  map[string][]string     // the root modules that keep each state, once it is asked
 }
 
 // Tree returns a view of tree that shares the parser's work.

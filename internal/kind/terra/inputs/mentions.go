@@ -36,11 +36,23 @@ func readBelow(dir string, match func(string) bool, via []string) unit.Read {
 // mentionIn evaluates an attribute, and notes the paths in its value.
 func (m *module) mentionIn(e *expression, bound bindings) {
 	value := m.valueWith(e, bound)
-	surelyPath := slices.Contains([]string{"source_dir", "source_file", "source_path"}, e.name) || namesPath(e.name) && e.uses("path") && !e.reads
+	isSource := slices.Contains([]string{"source_dir", "source_file", "source_path"}, e.name)
+	surelyPath := isSource || namesPath(e.name) && e.uses("path") && !e.reads
 	if surelyPath && !value.IsKnown() && knownPrefix(value) == "" {
 		m.trace.doubt(e.place + ": " + e.name + " is a path that is only known at run time")
 	}
+	if written, known := asText(value); known && isSource && written != "" && !strings.ContainsAny(written, "*?[{") {
+		m.require(written, e.place)
+	}
 	m.mention(value, e.name, m.through(e.place))
+}
+
+// require puts the unit in doubt if a path that must exist is not in the repository.
+func (m *module) require(written, place string) {
+	names := m.locate(written)
+	if len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return m.files.typeOf(name) != absent || m.writes(name) }) {
+		m.trace.doubt(place + ": " + written + " " + errMissing.Error())
+	}
 }
 
 // mention notes the paths in the value of an attribute.

@@ -20,7 +20,8 @@ type module struct {
 	// settings give the module's variables their values, the weakest first.
 	settings []setting
 	// callers holds the folders of the modules that lead here.
-	callers []string
+	callers        []string
+	seekingOutputs bool
 }
 
 // list notes what the module reads, and what those that it calls do.
@@ -142,6 +143,7 @@ func (m *module) call(b *block) {
 		if m.cycle(m.callers, path.Join(m.copy.dir, dir), b.place, "call") {
 			continue
 		}
+		m.require(dir, b.place)
 		for _, bound := range instances {
 			if m.spent++; m.spent > maxEvaluations {
 				m.trace.doubt(b.place + ": the modules are too many to evaluate")
@@ -195,6 +197,38 @@ func (m *module) blocks(kind string, labels ...string) (found []*block) {
 }
 
 func (m *module) locate(name string) []string { return m.copy.locate(name) }
+
+func (m *module) writes(name string) bool {
+	if m.seekingOutputs { // an output's own path comes from a file
+		return false
+	}
+	m.seekingOutputs = true
+	defer func() { m.seekingOutputs = false }()
+	is := func(written string) bool { return slices.Contains(m.locate(written), name) }
+	for _, f := range m.sources {
+		for _, b := range f.blocks {
+			if attribute := outputOf(b); attribute != nil {
+				for _, bound := range m.instances(b, nil) {
+					if written, known := asText(m.valueWith(attribute, bound)); known && is(written) {
+						return true
+					}
+				}
+			}
+		}
+	}
+	return slices.ContainsFunc(m.copy.written, is)
+}
+
+// outputOf returns the attribute that names the file that a resource writes, or nil.
+func outputOf(b *block) *expression {
+	switch {
+	case b.label() == "archive_file":
+		return b.attribute("output_path")
+	case b.kind == "resource" && (b.label() == "local_file" || b.label() == "local_sensitive_file"):
+		return b.attribute("filename")
+	}
+	return nil
+}
 
 func (m *module) base() string { return m.copy.dir }
 

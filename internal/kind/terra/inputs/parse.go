@@ -153,7 +153,8 @@ func (s source) slice(at hcl.Range) string {
 
 func (s source) expression(name string, parsed hclsyntax.Expression, at hcl.Range) *expression {
 	e := &expression{name: name, place: s.place(at), text: s.slice(at), syntax: parsed}
-	for _, use := range parsed.Variables() {
+	uses := parsed.Variables()
+	for _, use := range uses {
 		known := slices.IndexFunc(e.references, func(r reference) bool { return r.root == use.RootName() })
 		if known < 0 {
 			known, e.references = len(e.references), append(e.references, reference{root: use.RootName()})
@@ -162,7 +163,10 @@ func (s source) expression(name string, parsed hclsyntax.Expression, at hcl.Rang
 	}
 	e.calls = instrument(parsed)
 	e.reads = slices.ContainsFunc(e.calls, isReader)
-	e.mentionsPath = namesPath(name) || e.uses("path") || strings.Contains(e.text, "./")
+	e.mentionsPath = namesPath(name) || e.uses("path") || strings.Contains(e.text, "./") || slices.ContainsFunc(uses, func(use hcl.Traversal) bool {
+		last, _ := stepName(use, len(use)-1)
+		return namesPath(last)
+	})
 	return e
 }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/firstgo-dev/firstgo/internal/unit"
@@ -35,13 +37,18 @@ func (c call) common() implementation {
 	case "abspath":
 		return c.absolutePath
 	case "file":
-		return c.onFile(c.dialect.locate, c.content)
+		return c.onFile(c.dialect.locate, c.existing(c.content))
 	case "filebase64", "filebase64sha256", "filebase64sha512", "filemd5", "filesha1", "filesha256", "filesha512":
-		return c.onFile(c.dialect.locate, opaque)
+		return c.onFile(c.dialect.locate, c.existing(opaque))
 	case "fileexists":
-		return c.onFile(c.dialect.locate, func(name string, _ []cty.Value) (cty.Value, error) { return cty.BoolVal(c.files.isFile(name)), nil })
+		return c.onFile(c.dialect.locate, func(name string, _ []cty.Value) (cty.Value, error) {
+			if !c.files.isFile(name) && c.dialect.writes(name) {
+				return cty.UnknownVal(cty.Bool), nil
+			}
+			return cty.BoolVal(c.files.isFile(name)), nil
+		})
 	case "templatefile":
-		return c.onFile(c.dialect.locate, c.render)
+		return c.onFile(c.dialect.locate, c.existing(c.render))
 	case "fileset":
 		return c.fileset
 	}
@@ -87,12 +94,29 @@ func (c call) onFile(locate func(string) []string, body func(name string, args [
 	}
 }
 
+// errMissing puts a unit in doubt: if it runs at all, the file is made by a build that cannot be seen.
+var errMissing = errors.New("is not in the repository")
+
+func isMissingFile(problem *hcl.Diagnostic) bool {
+	call, failed := hcl.DiagnosticExtra[hclsyntax.FunctionCallDiagExtra](problem)
+	return failed && errors.Is(call.FunctionCallError(), errMissing)
+}
+
+// existing makes body a function of a file that must exist, unless the run itself writes it.
+func (c call) existing(body func(string, []cty.Value) (cty.Value, error)) func(string, []cty.Value) (cty.Value, error) {
+	return func(name string, args []cty.Value) (cty.Value, error) {
+		if c.files.isFile(name) {
+			return body(name, args)
+		} else if c.dialect.writes(name) {
+			return cty.UnknownVal(cty.String), nil
+		}
+		return cty.NilVal, fmt.Errorf("%s %w", name, errMissing)
+	}
+}
+
 func (c call) content(name string, _ []cty.Value) (cty.Value, error) {
 	text, err := c.files.text(name)
-	if err != nil {
-		return cty.NilVal, fmt.Errorf("%s: %w", name, err)
-	}
-	return cty.StringVal(text), nil
+	return cty.StringVal(text), err
 }
 
 // maxTemplates bounds templates that render themselves.
@@ -101,7 +125,7 @@ const maxTemplates = 32
 func (c call) render(name string, args []cty.Value) (cty.Value, error) {
 	text, err := c.files.text(name)
 	if err != nil {
-		return cty.NilVal, fmt.Errorf("%s: %w", name, err)
+		return cty.NilVal, err
 	}
 	template := c.files.parser.parse(source{name, text, templateSyntax})
 	if template.broken != "" {

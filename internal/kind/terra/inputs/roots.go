@@ -53,7 +53,7 @@ func (t *Tree) findRoots(ctx context.Context, configs []*config) (roots []Unit, 
 		found[top] = runsAlone
 	}
 	for dir := range found {
-		roots = append(roots, Unit{Dir: dir})
+		roots = append(roots, Unit{Dir: dir, Dependencies: t.stateDependencies(dir)})
 	}
 	return roots, nil
 }
@@ -96,10 +96,11 @@ func (t *Tree) weigh(folder unit.Folder) (strength evidence) {
 		}
 	}
 	below, _ := relative(t.files.tree.Dir, folder.Path)
-	if strength == runsAlone && slices.ContainsFunc(strings.Split(below, "/"), func(part string) bool {
-		return slices.Contains([]string{"modules", "example", "examples", "test", "tests", "fixtures", "testdata"}, part)
-	}) {
-		return noEvidence
+	for part := range strings.SplitSeq(below, "/") {
+		isSample := slices.Contains([]string{"example", "examples", "tests", "fixtures", "testdata"}, part)
+		if strength < ownBackend && part == "modules" || strength == runsAlone && isSample {
+			return noEvidence
+		}
 	}
 	return strength
 }

@@ -90,6 +90,8 @@ type dialect interface {
 	function(name string, at call) implementation
 	// locate returns the paths in the tree that a file's name may mean. The first that exists is read.
 	locate(name string) []string
+	// writes reports whether the run itself makes the file at this path in the tree.
+	writes(name string) bool
 	// base is the folder at which abspath starts.
 	base() string
 }
@@ -146,7 +148,9 @@ func (s *scope) evaluate(e *expression, bound bindings) cty.Value {
 	if !problems.HasErrors() {
 		return value
 	}
-	if slices.Contains(problems, lostRead) {
+	if at := slices.IndexFunc(problems, isMissingFile); at >= 0 {
+		s.trace.doubt(describe(problems[at:], e.place))
+	} else if slices.Contains(problems, lostRead) {
 		s.trace.doubt(describe(problems, e.place))
 	}
 	// What did evaluate is kept: one bad input says nothing of the others.

@@ -61,6 +61,9 @@ func (c *config) workingCopy() *workingCopy {
 	case strings.HasPrefix(prefix, "git::"+c.files.root) && !strings.Contains(prefix, "ref="):
 		c.trace.doubt(source.place + ": the source is a clone of this repository")
 	case local && inside:
+		if c.files.typeOf(dir) == absent {
+			c.trace.doubt(source.place + ": " + dir + " " + errMissing.Error())
+		}
 		_, excludes := c.terraformSetting("exclude_from_copy")
 		w.dir, w.sub, w.unitWins = dir, sub, excludes == nil
 		return w
@@ -95,6 +98,7 @@ func (c *config) generateInto(w *workingCopy) {
 			continue
 		}
 		name, _ := asText(target)
+		w.written = append(w.written, name)
 		if name = path.Base(name); !isModuleFile(name) && !isLoadedVariables(name) {
 			continue
 		}

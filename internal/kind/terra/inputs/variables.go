@@ -81,7 +81,7 @@ func (m *module) setFrom(f *file) {
 
 func (m *module) give(given Variables) {
 	for _, name := range given.Files {
-		m.variablesFile(m.files.absolute(name), nil)
+		m.variablesFile(m.files.absolute(name), true, nil)
 	}
 	for name, value := range given.Values {
 		m.set(name, value)
@@ -94,6 +94,10 @@ func (m *module) set(name, text string) {
 	if strings.ContainsAny(text, "[{") { // HCL, or a reference to something that is yet to be filled in
 		value = cty.DynamicVal
 	}
+	m.setTo(name, value)
+}
+
+func (m *module) setTo(name string, value cty.Value) {
 	m.settings = append(m.settings, func(wanted string) cty.Value {
 		if wanted == name {
 			return value
@@ -102,14 +106,14 @@ func (m *module) set(name, text string) {
 	})
 }
 
-func (m *module) variablesFile(written string, via []string) {
+func (m *module) variablesFile(written string, required bool, via []string) {
 	names := m.locate(written)
 	for _, name := range names {
 		m.trace.read(name, via)
 	}
 	if at := slices.IndexFunc(names, m.files.isFile); at >= 0 {
 		m.setFrom(m.files.parse(names[at]))
-	} else if len(names) == 0 {
+	} else if required || len(names) == 0 { // kept out of the repository, as secrets are
 		m.settings = append(m.settings, anything)
 	}
 }
@@ -122,7 +126,7 @@ func (m *module) extraArguments(c *config, b *block) {
 		for key, value := range environment.Elements() {
 			text, known := asText(value)
 			if name, isVariable := strings.CutPrefix(key.AsString(), "TF_VAR_"); isVariable {
-				m.set(name, "{") // it ranks below files, so whether it wins is left open
+				m.setTo(name, cty.DynamicVal) // it ranks below files, so whether it wins is left open
 			} else if known && strings.HasPrefix(key.AsString(), "TF_CLI_ARGS") {
 				m.commandLine(strings.Fields(text), via)
 			}
@@ -148,7 +152,7 @@ func (m *module) extraArguments(c *config, b *block) {
 	for _, list := range []string{"required_var_files", "optional_var_files"} {
 		names, complete := asTexts(c.value(b.attribute(list)))
 		for _, name := range names {
-			m.variablesFile(name, via)
+			m.variablesFile(name, list == "required_var_files", via)
 		}
 		if !complete {
 			m.trace.doubt(b.place + ": " + list + " has a path that is only known at run time")
@@ -167,7 +171,7 @@ func (m *module) commandLine(words []string, via []string) {
 		}
 		switch strings.TrimLeft(flag, "-") {
 		case "var-file":
-			m.variablesFile(value, via)
+			m.variablesFile(value, true, via)
 		case "var":
 			name, text, _ := strings.Cut(value, "=")
 			m.set(name, text)

@@ -19,7 +19,9 @@ type workingCopy struct {
 	// unitWins says that the unit's files surely replace the module's.
 	unitWins bool
 	// remote says that the root module cannot be seen.
-	remote    bool
+	remote bool
+	// written holds the paths of generate blocks, and generated those of their files that can lead to others.
+	written   []string
 	generated []*file
 	// unknownVariables says that variables are set in a way that cannot be seen.
 	unknownVariables bool
