@@ -2,11 +2,10 @@ package report
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
-
-	"github.com/charmbracelet/x/ansi"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
 )
@@ -39,8 +38,11 @@ func Clean(text string) string {
 			return -1
 		}
 		return r
-	}, ansi.Strip(text))
+	}, escapeSequence.ReplaceAllString(text, ""))
 }
+
+// escapeSequence matches ECMA-48's control sequences, its commands that carry a string, and its short escapes.
+var escapeSequence = regexp.MustCompile(`\x1b(\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(\x07|\x1b\\)|[ -/]*[0-~])`)
 
 // palette colours text, or leaves it alone if false.
 type palette bool

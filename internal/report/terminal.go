@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/clipperhouse/displaywidth"
 )
 
 // Terminal returns the live view: events scroll by as in the plain view, above
@@ -46,7 +46,7 @@ func (v *terminal) Tick(now time.Time, tasks []Progress, _ bool) {
 	}
 	frame := v.erase()
 	for _, row := range rows {
-		frame += ansi.Truncate(row, width-1, "…") + "\n"
+		frame += displaywidth.Options{ControlSequences: true}.TruncateString(row, width-1, "…") + "\n"
 	}
 	v.drawn = len(rows)
 	if frame != "" {
@@ -58,9 +58,9 @@ func (v *terminal) erase() string {
 	if v.drawn == 0 {
 		return ""
 	}
-	up := ansi.CursorUp(v.drawn)
+	up := fmt.Sprintf("\x1b[%dA", v.drawn)
 	v.drawn = 0
-	return "\r" + up + ansi.EraseScreenBelow
+	return "\r" + up + "\x1b[J"
 }
 
 func (v *terminal) row(now time.Time, task Progress, width int) string {

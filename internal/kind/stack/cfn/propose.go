@@ -57,6 +57,8 @@ type ChangeSet struct {
 	OnFailure OnFailure `json:"on_failure,omitempty"`
 
 	Changes []unit.Change `json:"-"`
+	// OnlyNested says that it lists nested stacks, and that nothing changes in them.
+	OnlyNested bool `json:"-"`
 }
 
 // ErrMoved is inside Propose's error when the stack was not in the state that
@@ -142,6 +144,7 @@ func (c *Client) propose(ctx context.Context, live *Stack, p Proposal, journal u
 		return nil, err
 	}
 	set.Changes, err = c.changes(ctx, "", described.Changes)
+	set.OnlyNested = len(described.Changes) > 0 && len(set.Changes) == 0
 	return set, err
 }
 

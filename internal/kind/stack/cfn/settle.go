@@ -73,9 +73,32 @@ func (c *Client) CheckEmpty(ctx context.Context, s *Stack) error {
 		With(held...).Then("keep or remove those, then run: aws cloudformation delete-stack --stack-name %s", s.Name)
 }
 
-// DeleteStillborn deletes the stack that base describes, if it still is stillborn
+// Recreate deletes the stillborn stack that base describes, and proposes a new one in its place.
+func (c *Client) Recreate(ctx context.Context, base string, p Proposal, journal unit.Journal) (set *ChangeSet, err error) {
+	const note = "recreation"
+	type recreation struct {
+		Base      string     `json:"base"`
+		ChangeSet *ChangeSet `json:"change_set"`
+	}
+	if earlier := (recreation{}); journal.Recall(note, &earlier) && earlier.Base == base {
+		return earlier.ChangeSet, nil
+	}
+	if err := c.deleteStillborn(ctx, p.Stack, base, journal); err != nil {
+		return nil, err
+	}
+	err = Retry(ctx, p.Stack, func(ctx context.Context) (err error) {
+		set, err = c.Propose(ctx, nil, p, journal)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return set, journal.Note(ctx, note, recreation{base, set})
+}
+
+// deleteStillborn deletes the stack that base describes, if it still is stillborn
 // and empty, and waits until its name is free.
-func (c *Client) DeleteStillborn(ctx context.Context, name, base string, journal unit.Journal) error {
+func (c *Client) deleteStillborn(ctx context.Context, name, base string, journal unit.Journal) error {
 	live, err := c.Describe(ctx, name)
 	if err != nil {
 		return err

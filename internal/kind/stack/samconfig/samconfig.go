@@ -30,8 +30,8 @@ type File struct {
 }
 
 // Find reads the configuration for a project in dir. name, if set, is a file
-// that must exist, from dir or else from the current folder.
-func Find(read Reader, dir, name string) (File, error) {
+// that must exist, from dir or else from the current folder, cwd.
+func Find(read Reader, dir, cwd, name string) (File, error) {
 	var candidates []string
 	switch {
 	case name == "":
@@ -41,7 +41,7 @@ func Find(read Reader, dir, name string) (File, error) {
 	case filepath.IsAbs(name):
 		candidates = []string{name}
 	default:
-		candidates = slices.Compact([]string{filepath.Join(dir, name), filepath.Clean(name)})
+		candidates = slices.Compact([]string{filepath.Join(dir, name), filepath.Join(cwd, name)})
 	}
 	for _, path := range candidates {
 		if file, err := load(read, path); !errors.Is(err, fs.ErrNotExist) {

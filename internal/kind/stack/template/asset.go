@@ -103,11 +103,14 @@ type Asset struct {
 // where they can be.
 type Lambda struct {
 	// Resource is the logical id, behind those of the stacks that it is nested in.
-	Resource string
-	Layer    bool
-	// Runtime is "" if it is absent or not known on this machine.
+	Resource                       string
+	Layer                          bool
 	Runtime, Handler, Architecture string
 	Metadata                       *yaml.Node
+	// Unknown names one of those properties that cannot be worked out on this
+	// machine, and Assumed holds the parameters that the others were worked out from.
+	Unknown string
+	Assumed map[string]string
 	// Dir is the folder that paths in Metadata start from.
 	Dir string
 	// Conditional says that the stack may not have it.
@@ -118,6 +121,8 @@ type Lambda struct {
 	Inline bool
 	// Key is the S3 key of code that is already uploaded, if it is known.
 	Key string
+
+	properties *yaml.Node
 }
 
 // LogicalID is the last part of Resource.

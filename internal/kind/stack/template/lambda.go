@@ -60,16 +60,51 @@ func (s *scanner) scanLambda(r resource, property pathProperty) {
 		return
 	}
 	asset.Lambda = lambda
-	lambda.Runtime, _ = s.text(get("Runtime"))
+	lambda.properties = document.Get(r.place, "Properties")
+	// These parameters matter only if something is built, so they are kept apart from those that decide paths.
+	paths := s.tree.Assumed
+	s.tree.Assumed = map[string]string{}
+	defer func() { lambda.Assumed, s.tree.Assumed = s.tree.Assumed, paths }()
+
+	var known bool
+	if lambda.Runtime, known = s.text(get("Runtime")); !known && get("Runtime") != nil {
+		lambda.Unknown = "Runtime"
+	}
+	if compatible, _ := s.texts(get("CompatibleRuntimes")); lambda.Layer && len(compatible) > 0 {
+		lambda.Runtime = compatible[0]
+	}
 	lambda.Handler, _ = s.text(get("Handler"))
 	lambda.Architecture = "x86_64"
 	if written := get("Architectures"); written != nil {
-		lambda.Architecture = ""
 		if names, _ := s.texts(written); len(names) == 1 {
 			lambda.Architecture = names[0]
+		} else {
+			lambda.Unknown = "Architectures"
 		}
 	}
 	lambda.Metadata = s.resolveAll(lambda.Metadata)
+}
+
+// EnableSourceMaps adds the Node option that reads source maps to a function's
+// variables, as SAM does for a bundle that has them.
+func (t *Template) EnableSourceMaps(l *Lambda) {
+	const name, option = "NODE_OPTIONS", "--enable-source-maps"
+	holder := l.properties
+	for _, key := range []string{"Environment", "Variables"} {
+		if function, _ := Intrinsic(holder); !document.IsMap(holder) || function != "" {
+			return
+		}
+		if document.IsNull(document.Get(holder, key)) {
+			document.Set(holder, key, document.Map())
+		}
+		holder = document.Get(holder, key)
+	}
+	current := cmp.Or(document.Get(holder, name), document.Get(t.Root, "Globals", "Function", "Environment", "Variables", name))
+	text, plain := document.Scalar(current)
+	if function, _ := Intrinsic(holder); document.IsMap(holder) && function == "" && (plain || current == nil) && !strings.Contains(text, option) {
+		document.Set(holder, name, document.String(strings.TrimSpace(text+" "+option)))
+		t.changed = true
+	}
 }
 
 // resolveAll returns build settings with the intrinsics in them resolved, where they can be.

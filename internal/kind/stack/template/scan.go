@@ -2,6 +2,8 @@ package template
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"maps"
 	"path/filepath"
 	"regexp"
@@ -31,6 +33,8 @@ type Options struct {
 	Parameters map[string]string
 	// SkipLoops leaves what is inside Fn::ForEach alone.
 	SkipLoops bool
+	// SkipMissing lists a nested template that does not exist in Unpackaged, and leaves its Child nil.
+	SkipMissing bool
 }
 
 // Tree is a template and all that is nested in it.
@@ -40,7 +44,11 @@ type Tree struct {
 	Functions []*Lambda
 	// PinnedAliases holds the paths of the aliases that name a fixed version.
 	PinnedAliases []string
-	// Assumed holds the parameters that decided what is built, with the values used.
+	// TaskDefinitions holds, by the path of an ECS service, the path of the task definition that it refers to.
+	TaskDefinitions map[string]string
+	// Secrets holds the values of NoEcho parameters, as far as they are known.
+	Secrets []string
+	// Assumed holds the parameters that decided a local path, with the values used.
 	Assumed map[string]string
 	// Unpackaged holds the places that were left alone although they may name a local path.
 	Unpackaged []*diag.Error
@@ -54,7 +62,7 @@ func Load(path string, o Options) (*Tree, error) {
 	if o.Read == nil {
 		o.Read = document.ReadFile
 	}
-	tree := &Tree{Assumed: map[string]string{}}
+	tree := &Tree{Assumed: map[string]string{}, TaskDefinitions: map[string]string{}}
 	s := &scanner{options: o, tree: tree}
 	var err error
 	tree.Template, err = s.load(path, func(name string) (string, bool, bool) {
@@ -93,6 +101,8 @@ func (s *scanner) load(path string, passed arguments) (*Template, error) {
 	s.trail = append(slices.Clip(s.trail), path)
 	s.resolver = &resolver{template: t, value: s.parameterValues(t, passed)}
 
+	s.noteSecrets(t)
+
 	resources, unknown, err := s.unroll(t.section("Resources"), nil)
 	if err != nil {
 		return nil, err
@@ -127,6 +137,22 @@ func (s *scanner) parameterValues(t *Template, passed arguments) func(string) (s
 	}
 }
 
+func (s *scanner) noteSecrets(t *Template) {
+	s.tentatively(func() bool {
+		for _, p := range t.Parameters() {
+			if !p.NoEcho {
+				continue
+			}
+			value, _ := s.value(p.Name)
+			if s.prefix == "" {
+				value = cmp.Or(value, s.options.Parameters[p.Name])
+			}
+			s.tree.Secrets = append(s.tree.Secrets, value, p.Default)
+		}
+		return false
+	})
+}
+
 // tentatively runs look, and forgets the parameters that it used unless it returns true.
 func (s *scanner) tentatively(look func() bool) {
 	before := maps.Clone(s.tree.Assumed)
@@ -146,6 +172,9 @@ func (s *scanner) scanResource(r resource) error {
 		if name, _ := Intrinsic(version); name != "Fn::GetAtt" && document.TextAt(version) != "$LATEST" {
 			s.tree.PinnedAliases = append(s.tree.PinnedAliases, s.prefix+r.id)
 		}
+	}
+	if name, target := Intrinsic(document.Get(r.body, "Properties", "TaskDefinition")); kind == "AWS::ECS::Service" && name == "Ref" {
+		s.tree.TaskDefinitions[s.prefix+r.id] = s.prefix + target.Value
 	}
 	for _, property := range pathProperties[kind] {
 		if property.body == Code {
@@ -253,6 +282,10 @@ func (s *scanner) nest(r resource, asset *Asset) (err error) {
 		value, known := s.text(passed)
 		return value, true, known
 	})
+	if s.options.SkipMissing && errors.Is(err, fs.ErrNotExist) {
+		s.leave(&yaml.Node{Line: asset.Line}, "the nested template %s does not exist, so it was not read", asset.Written)
+		return nil
+	}
 	if explained := diag.From(err); explained != nil && explained.File == "" {
 		return asset.Fault(explained)
 	}

@@ -124,6 +124,15 @@ func (t *Template) Parameters() []Parameter {
 	return parameters
 }
 
+// ResourceTypes returns the type of each resource that is written out, by logical id.
+func (t *Template) ResourceTypes() map[string]string {
+	types := map[string]string{}
+	for name, body := range document.Entries(t.section("Resources")) {
+		types[name.Value] = document.TextAt(body, "Type")
+	}
+	return types
+}
+
 // Transforms returns the names in the Transform section.
 func (t *Template) Transforms() []string {
 	node := t.section("Transform")

@@ -1,0 +1,120 @@
+package stack
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/bucket"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/kind/stack/cfn"
+	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// deployed is a stack's part of a receipt: enough to verify it, and to go back to it.
+type deployed struct {
+	StackID string `json:"stack_id,omitempty"`
+	// Since is no later than the start of the stack's last operation, by AWS's clock.
+	Since time.Time `json:"since,omitzero"`
+	// At is when this was made, and Changed whether by an operation of ours.
+	// Reads that lag are put up with for a short while after it.
+	At      time.Time `json:"at,omitzero"`
+	Changed bool      `json:"changed,omitempty"`
+
+	// The template is at URL, or else is Body, less the defaults of its secrets.
+	URL         string `json:"template_url,omitempty"`
+	Body        string `json:"template,omitempty"`
+	Fingerprint string `json:"fingerprint"`
+
+	// Parameters holds every value that is no secret, and Checked those that can be compared with the live ones.
+	Parameters map[string]string `json:"parameters,omitempty"`
+	Checked    map[string]string `json:"checked,omitempty"`
+	// ReadBack names the values that came from CloudFormation, with "?" for what is not ASCII.
+	ReadBack      []string          `json:"read_back,omitempty"`
+	Secret        []string          `json:"secret,omitempty"`
+	SecretOutputs []string          `json:"secret_outputs,omitempty"`
+	Tags          map[string]string `json:"tags,omitempty"`
+	Capabilities  []string          `json:"capabilities,omitempty"`
+
+	Functions       []function        `json:"functions,omitempty"`
+	PinnedAliases   []string          `json:"pinned_aliases,omitempty"`
+	TaskDefinitions map[string]string `json:"task_definitions,omitempty"`
+	// Gaps holds what was known to be unprovable when it was planned.
+	Gaps []string `json:"gaps,omitempty"`
+}
+
+// function is what one Lambda function should run.
+type function struct {
+	Resource string `json:"resource"`
+	// Digest is of its zip or image. It is empty for code that firstgo has not seen.
+	Digest      string `json:"digest,omitempty"`
+	Location    string `json:"location,omitempty"`
+	Inline      bool   `json:"inline,omitempty"`
+	Conditional bool   `json:"conditional,omitempty"`
+	// Alias says that SAM publishes an alias, through which it must be verified.
+	Alias bool `json:"alias,omitempty"`
+}
+
+func (p *publication) describe(body []byte, chosen parameters, proposal cfn.Proposal) deployed {
+	d := deployed{
+		Fingerprint: template.Fingerprint(string(body)), Parameters: chosen.known, Checked: map[string]string{},
+		ReadBack: chosen.keep, Secret: chosen.secret, SecretOutputs: p.SecretOutputs(), Tags: proposal.Tags, Capabilities: proposal.Capabilities,
+		PinnedAliases: p.PinnedAliases, TaskDefinitions: p.TaskDefinitions,
+	}
+	for _, parameter := range p.Parameters() {
+		// CloudFormation respells lists, and the defaults that YAML reads as other types.
+		value, known := chosen.known[parameter.Name]
+		if known && !slices.Contains(chosen.defaulted, parameter.Name) && !strings.Contains(parameter.Type, "List") && !parameter.FromSSM() {
+			d.Checked[parameter.Name] = value
+		}
+	}
+	for _, lambda := range p.Functions {
+		f := function{Resource: lambda.Resource, Inline: lambda.Inline, Conditional: lambda.Conditional, Alias: lambda.Alias, Digest: bucket.DigestOf(lambda.Key)}
+		if artifact, published := p.artifacts.Named(lambda.Resource); published {
+			f.Digest, f.Location = artifact.Digest, artifact.Location
+		}
+		d.Functions = append(d.Functions, f)
+	}
+	return d
+}
+
+// restoredGoal is the stack as a receipt describes it.
+func (s *Stack) restoredGoal(_ context.Context, applied unit.Applied, live *cfn.Stack) (*goal, error) {
+	d, err := decode[deployed](applied.Payload, "receipt")
+	if err != nil {
+		return nil, err
+	}
+	if !live.Deployed() {
+		return nil, diag.Input("nothing-to-roll-back", "stack %s no longer exists", s.settings.Stack).Then("deploy it again from the sources")
+	}
+	g := &goal{proposal: s.proposal(), upload: func(context.Context) error { return nil }}
+	g.proposal.URL, g.proposal.Body, g.proposal.Tags, g.proposal.Parameters = d.URL, d.Body, d.Tags, map[string]string{}
+	g.proposal.Capabilities = slices.Compact(slices.Sorted(slices.Values(slices.Concat(d.Capabilities, s.settings.Capabilities))))
+	if d.Body != "" {
+		d.Fingerprint = template.Fingerprint(d.Body)
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.Parameters)) {
+		value := d.Parameters[name]
+		switch liveValue, isLive := live.Parameters[name]; {
+		case isLive && liveValue == value:
+			g.proposal.Keep = append(g.proposal.Keep, name)
+		case slices.Contains(d.ReadBack, name) && strings.Contains(value, "?") && template.AsReadBack(value) == value && !strings.Contains(value, "://"):
+			return nil, diag.Input("not-restorable", "the old value of the parameter %s is on record only as %q, where ? may stand for any character", name, value).
+				Then("deploy the earlier commit, and give %s yourself", name)
+		default:
+			g.proposal.Parameters[name] = value
+		}
+	}
+	for _, name := range d.Secret {
+		if _, isLive := live.Parameters[name]; isLive {
+			g.proposal.Keep = append(g.proposal.Keep, name)
+			g.notes = append(g.notes, name+" keeps its live value, since no receipt holds a secret")
+		}
+	}
+	d.Changed, d.Gaps = false, nil
+	g.Version, g.Artifacts, g.Deployed = applied.Version, applied.Artifacts, d
+	return g, nil
+}

@@ -1,0 +1,131 @@
+package stack
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/kind/stack/cfn"
+	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+// parameters is how each of a template's parameters gets its value.
+type parameters struct {
+	// send holds the values that were given, and keep the names whose live values stay.
+	send map[string]string
+	keep []string
+	// known holds every value that is no secret, and defaulted the names that took the template's.
+	known     map[string]string
+	defaulted []string
+	// secret holds the names of the NoEcho parameters.
+	secret []string
+	// sources says where each given value came from, and kept where a default was passed over.
+	sources, kept []string
+}
+
+// checkGiven judges the values that were given, which needs nothing from AWS.
+func (s *Stack) checkGiven(ctx context.Context, t *template.Template) error {
+	declared, values := t.Parameters(), s.settings.Values()
+	var names []string
+	for _, p := range declared {
+		names = append(names, p.Name)
+		value, given := values[p.Name]
+		if given && p.Type == "String" && p.Allowed != nil && !strings.Contains(value, "${") &&
+			!slices.ContainsFunc(p.Allowed, func(allowed string) bool { return strings.EqualFold(allowed, value) }) && !p.NoEcho {
+			return diag.Input("bad-parameter", "the parameter %s is %q: expected one of %s", p.Name, value, strings.Join(p.Allowed, ", ")).At(t.File, p.Line)
+		}
+	}
+	for _, pair := range s.settings.Parameters {
+		if !slices.Contains(names, pair.Name) {
+			warn(ctx, diag.Input("bad-parameter", "the template has no parameter %s, so its value from %s is not used", pair.Name, pair.Source).With(diag.Suggest(pair.Name, names)))
+		}
+	}
+	return nil
+}
+
+// chooseParameters gives each parameter the value that was given, or else its live one, or else its default.
+func (s *Stack) chooseParameters(ctx context.Context, src *source, live *cfn.Stack) (parameters, error) {
+	chosen := parameters{send: map[string]string{}, known: map[string]string{}}
+	sources := map[string]string{}
+	for _, pair := range s.settings.Parameters {
+		sources[pair.Name] = pair.Source
+	}
+	values := s.settings.Values()
+	var missing []template.Parameter
+	for _, p := range src.Parameters() {
+		value, given := values[p.Name]
+		liveValue, isLive := "", false
+		if live.Deployed() {
+			liveValue, isLive = live.Parameters[p.Name]
+		}
+		hidden := p.NoEcho || (isLive && !given && strings.Trim(liveValue, "*") == "" && len(liveValue) >= 4)
+		switch {
+		case given:
+			chosen.send[p.Name] = value
+			chosen.sources = append(chosen.sources, fmt.Sprintf("%s is %s, from %s", p.Name, show(value, hidden), sources[p.Name]))
+		case isLive:
+			value, chosen.keep = liveValue, append(chosen.keep, p.Name)
+			if !hidden && p.HasDefault && !sameValue(p.Default, value) {
+				chosen.kept = append(chosen.kept, fmt.Sprintf("%s keeps its live value %q; the template's default is %q", p.Name, value, p.Default))
+			}
+		case p.HasDefault:
+			value, chosen.defaulted = p.Default, append(chosen.defaulted, p.Name)
+		default:
+			missing = append(missing, p)
+		}
+		if hidden {
+			report.Secrets(ctx).Add(chosen.send[p.Name])
+			chosen.secret = append(chosen.secret, p.Name)
+		} else {
+			chosen.known[p.Name] = value
+		}
+		if assumed, used := src.assumed(p.Name); used && !hidden && !sameValue(assumed, value) {
+			return chosen, diag.Input("bad-parameter", "the parameter %s decides what is built; the build used %q, and the stack would get %q", p.Name, assumed, value).
+				At(src.File, p.Line).Then("give %s the value that you mean, for the build as well as the deploy", p.Name)
+		}
+	}
+	if len(missing) == 0 {
+		return chosen, nil
+	}
+	var names []string
+	for _, p := range missing {
+		names = append(names, p.Name)
+	}
+	return chosen, diag.Input("missing-parameter", "no value for %s: %s", diag.Count(len(names), "parameter"), strings.Join(names, ", ")).
+		At(src.File, missing[0].Line).Then("pass --parameter-overrides %s=VALUE, or set it in samconfig or firstgo.yaml", names[0])
+}
+
+// assumed returns the value of a parameter that decided what was built.
+func (src *source) assumed(name string) (string, bool) {
+	if src.record != nil {
+		if value, used := src.record.Parameters[name]; used {
+			return value, true
+		}
+	}
+	value, used := src.Assumed[name]
+	return value, used
+}
+
+func show(value string, hidden bool) string {
+	if hidden {
+		return diag.Masked
+	}
+	if runes := []rune(value); len(runes) > 80 {
+		return strconv.Quote(string(runes[:77]) + "…")
+	}
+	return strconv.Quote(value)
+}
+
+// sameValue compares a value with one that was read back, which may have lost
+// its spaces, its characters outside ASCII, or the spelling of a number.
+func sameValue(sent, live string) bool {
+	bare := func(text string) string { return strings.Join(strings.Fields(template.AsReadBack(text)), "") }
+	a, errA := strconv.ParseFloat(sent, 64)
+	b, errB := strconv.ParseFloat(live, 64)
+	return bare(sent) == bare(live) || (cmp.Or(errA, errB) == nil && a == b && strings.Contains(sent+live, "."))
+}

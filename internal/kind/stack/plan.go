@@ -1,0 +1,298 @@
+package stack
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/bucket"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/kind/stack/cfn"
+	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// folderTag marks a stack that was named after its folder, so that no stranger of the same name is taken for it.
+const folderTag = "firstgo:named-after-folder"
+
+// payload is a plan's own data.
+type payload struct {
+	// ChangeSet is ready to run. It is nil if a stillborn stack is in the way:
+	// Recreate is then proposed once that has been deleted.
+	ChangeSet *cfn.ChangeSet `json:"change_set,omitempty"`
+	Recreate  *cfn.Proposal  `json:"recreate,omitempty"`
+	Version   string         `json:"version"`
+	Artifacts unit.Artifacts `json:"artifacts,omitempty"`
+	Deployed  deployed       `json:"deployed"`
+}
+
+// goal is what a stack should become, from the sources or from a receipt.
+type goal struct {
+	payload
+	proposal cfn.Proposal
+	notes    []string
+	// sources is shown only beside changes.
+	sources []string
+	// resources holds each resource's type, to preview a stack for which no change set can be made yet.
+	resources map[string]string
+	// body is the template's text. plain says that nothing in it is resolved by
+	// AWS, so that equal text is an equal stack.
+	body  string
+	plain bool
+	// upload publishes what the change set needs.
+	upload func(context.Context) error
+}
+
+// Plan implements unit.Unit.
+func (s *Stack) Plan(ctx context.Context, request unit.Request) (plan unit.Plan, err error) {
+	client, err := cfn.New(ctx, s.aws)
+	if err != nil {
+		return plan, err
+	}
+	earlier, err := client.Resume(ctx, s.following(), request.Journal)
+	if err != nil {
+		return plan, err
+	}
+	err = cfn.Retry(ctx, s.settings.Stack, func(ctx context.Context) error {
+		live, err := client.Settle(ctx, s.settings.Stack, cfn.OnFailure(s.settings.OnFailure) == cfn.DoNothing)
+		if err != nil {
+			return err
+		}
+		if lagsBehind(request.Last, live) {
+			return diag.New("change-set-failed", "stack %s does not show its last deployment yet", s.settings.Stack).Because(cfn.ErrMoved)
+		}
+		var g *goal
+		if request.Restore != nil {
+			g, err = s.restoredGoal(ctx, request.Restore.Applied, live)
+		} else {
+			g, err = s.goal(ctx, request.Artifacts, live)
+		}
+		if err != nil {
+			return err
+		}
+		if err := earlier.Judge(ctx, g.Version); err != nil {
+			return err
+		}
+		// What was read may be from before the last deployment. A change set never is.
+		g.plain = g.plain && (request.Last == nil || request.Last.Applied.Version == g.Version)
+		plan, err = s.planToward(ctx, client, g, live, request.Journal)
+		plan.Attached = earlier.Deployed(g.Version)
+		return err
+	})
+	if err != nil {
+		return plan, err
+	}
+	plan.Target, err = s.Target(ctx)
+	return plan, err
+}
+
+// lagsBehind reports whether live seems to be from before a deployment that has only just ended.
+func lagsBehind(last *unit.Receipt, live *cfn.Stack) bool {
+	if last == nil || !last.Status.Good() || time.Since(last.Time) > readLag || !live.Deployed() {
+		return false
+	}
+	d, _ := decode[deployed](last.Applied.Payload, "receipt")
+	for name, value := range d.Checked {
+		if live.ID == d.StackID && live.Updated.Before(d.Since) && !sameValue(value, live.Parameters[name]) {
+			return true
+		}
+	}
+	return false
+}
+
+// goal works out the stack that the sources describe. Of their artifacts it
+// publishes only images, whose digests the template needs.
+func (s *Stack) goal(ctx context.Context, built unit.Artifacts, live *cfn.Stack) (*goal, error) {
+	tags, err := s.tags(live)
+	if err != nil {
+		return nil, err
+	}
+	src, err := s.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := s.chooseParameters(ctx, src, live)
+	if err != nil {
+		return nil, err
+	}
+	p := &publication{Stack: s, source: src, built: built}
+	body, err := p.render(ctx)
+	if err != nil {
+		return nil, err
+	}
+	g := &goal{
+		proposal: s.proposal(), notes: append(chosen.kept, p.notes...), sources: chosen.sources, resources: src.ResourceTypes(), upload: p.upload, body: string(body),
+	}
+	g.proposal.Parameters, g.proposal.Keep, g.proposal.Tags = chosen.send, chosen.keep, tags
+	g.Artifacts, g.Version = p.artifacts, version(body, chosen.known, tags)
+	g.Deployed = p.describe(body, chosen, g.proposal)
+
+	if p.bucket != nil || s.settings.Bucket != "" || len(body) > template.MaxInline {
+		at, err := p.place(ctx, bucket.Bytes("the template", body, ".template"), true)
+		if err != nil {
+			return nil, err
+		}
+		g.proposal.URL, g.Deployed.URL = at.URL, at.URL
+	} else {
+		clean, err := src.WithoutSecrets().Render(s.settings.UseJSON)
+		if err != nil {
+			return nil, err
+		}
+		g.proposal.Body, g.Deployed.Body = string(body), string(clean)
+	}
+	if reason := src.ResolvedByAWS(); reason != "" {
+		report.Debug(ctx, "only a change set can tell whether anything changed, because of %s", reason)
+	} else {
+		g.plain = !s.settings.ForceUpload && !strings.Contains(fmt.Sprint(chosen.known), "{{resolve")
+	}
+	return g, nil
+}
+
+func (s *Stack) proposal() cfn.Proposal {
+	return cfn.Proposal{
+		Stack: s.settings.Stack, Notifications: s.settings.Notifications, Role: s.settings.Role,
+		Capabilities: s.settings.Capabilities, OnFailure: cfn.OnFailure(s.settings.OnFailure),
+	}
+}
+
+func (s *Stack) tags(live *cfn.Stack) (map[string]string, error) {
+	if s.folder == "" {
+		return s.settings.Tags, nil
+	}
+	if live.Deployed() && live.Tags[folderTag] != s.folder {
+		return nil, diag.Input("no-stack-name", "the stack has no name, and the one that its folder suggests, %s, is taken by a stack that was not made from this folder", live.Name).
+			Then("set stack_name in samconfig.toml, or stack in firstgo.yaml")
+	}
+	tags := map[string]string{folderTag: s.folder}
+	if len(s.settings.Tags) == 0 && live.Deployed() {
+		return nil, nil
+	}
+	maps.Copy(tags, s.settings.Tags)
+	return tags, nil
+}
+
+// version leaves secrets out, since a receipt must not let one be guessed.
+func version(body []byte, parameters, tags map[string]string) string {
+	readBack, own := map[string]string{}, maps.Clone(tags)
+	for name, value := range parameters {
+		readBack[name] = template.AsReadBack(value)
+	}
+	if delete(own, folderTag); len(own) == 0 {
+		own = nil
+	}
+	settings, _ := json.Marshal([]map[string]string{readBack, own})
+	return fmt.Sprintf("%.6x", sha256.Sum256(append(settings, body...)))
+}
+
+func (s *Stack) planToward(ctx context.Context, client *cfn.Client, g *goal, live *cfn.Stack, journal unit.Journal) (plan unit.Plan, err error) {
+	plan = unit.Plan{Base: live.Base(), Notes: g.notes}
+	if same, err := g.matches(ctx, client, live); err != nil {
+		return plan, err
+	} else if same {
+		plan.Current = g.current(live)
+		return plan, nil
+	}
+	if live.Stillborn() {
+		if err := client.CheckEmpty(ctx, live); err != nil {
+			return plan, err
+		}
+	}
+	if err := g.upload(ctx); err != nil {
+		return plan, err
+	}
+
+	if live.Stillborn() {
+		g.Recreate, plan.Sensitive = &g.proposal, len(g.Deployed.Secret) > 0
+		plan.Changes = []unit.Change{{Action: unit.Replace, Resource: live.Name, Type: cfn.StackType, Harmless: true, Note: "its creation failed, and it holds nothing"}}
+		for _, id := range slices.Sorted(maps.Keys(g.resources)) {
+			plan.Changes = append(plan.Changes, unit.Change{Action: unit.Add, Resource: id, Type: g.resources[id]})
+		}
+	} else if g.ChangeSet, err = client.Propose(ctx, live, g.proposal, journal); err != nil {
+		return plan, err
+	} else if idle, err := g.changesNothing(ctx, client, live); err != nil {
+		return plan, err
+	} else if idle {
+		plan.Current = g.current(live)
+		return plan, nil
+	} else {
+		plan.Changes = g.ChangeSet.Changes
+		if s.settings.NoExecute {
+			plan.Notes = append(plan.Notes, "the change set is "+g.ChangeSet.ID)
+		}
+	}
+	plan.Notes = slices.Concat(g.sources, plan.Notes)
+	plan.Payload, err = json.Marshal(g.payload)
+	return plan, err
+}
+
+// matches reports whether the live stack provably is the goal, with no need of a change set.
+func (g *goal) matches(ctx context.Context, client *cfn.Client, live *cfn.Stack) (bool, error) {
+	if !g.plain || !g.sameSettings(live) {
+		return false, nil
+	}
+	text, err := client.Template(ctx, live.ID)
+	return strings.TrimSpace(text) == strings.TrimSpace(g.body), err
+}
+
+// sameSettings compares exactly, so whatever does not read back whole counts as changed.
+func (g *goal) sameSettings(live *cfn.Stack) bool {
+	if !live.Steady() {
+		return false
+	}
+	p := g.proposal
+	for name, value := range p.Parameters {
+		if liveValue, isLive := live.Parameters[name]; !isLive || liveValue != value {
+			return false
+		}
+	}
+	return len(p.Parameters)+len(p.Keep) == len(live.Parameters) &&
+		(len(p.Tags) == 0 || maps.Equal(p.Tags, live.Tags)) && (p.Role == "" || p.Role == live.Role) &&
+		(len(p.Notifications) == 0 || slices.Equal(slices.Sorted(slices.Values(p.Notifications)), slices.Sorted(slices.Values(live.Notifications))))
+}
+
+// changesNothing reports whether the change set is empty. Verification is then
+// of what is live, which may differ in ways that CloudFormation does not count.
+func (g *goal) changesNothing(ctx context.Context, client *cfn.Client, live *cfn.Stack) (bool, error) {
+	if g.ChangeSet != nil && (len(g.ChangeSet.Changes) > 0 || !g.sameSettings(live) || !g.ChangeSet.OnlyNested) {
+		return false, nil
+	}
+	if !live.Deployed() {
+		return false, diag.New("change-set-failed", "CloudFormation found nothing to create").Then("check the conditions on the template's resources")
+	}
+	text, err := client.Template(ctx, live.ID)
+	if err != nil {
+		return false, err
+	}
+	if g.ChangeSet != nil {
+		if strings.TrimSpace(text) != strings.TrimSpace(g.body) {
+			return false, nil // its outputs may differ
+		}
+		return true, client.Discard(ctx, g.ChangeSet)
+	}
+	g.Deployed.Fingerprint = template.Fingerprint(text)
+	for _, name := range slices.Sorted(maps.Keys(g.Deployed.Checked)) {
+		if liveValue, isLive := live.Parameters[name]; !isLive || !sameValue(g.Deployed.Checked[name], liveValue) {
+			delete(g.Deployed.Checked, name)
+			g.Deployed.Gaps = append(g.Deployed.Gaps, "CloudFormation found no resource to change, so the parameter "+name+" did not get its new value")
+		}
+	}
+	return true, nil
+}
+
+func (g *goal) current(live *cfn.Stack) *unit.Applied {
+	g.Deployed.StackID, g.Deployed.Since = live.ID, live.Updated
+	applied := g.applied()
+	return &applied
+}
+
+func (p payload) applied() unit.Applied {
+	p.Deployed.At = time.Now().UTC()
+	data, _ := json.Marshal(p.Deployed) // plain data always encodes
+	return unit.Applied{Version: p.Version, Artifacts: p.Artifacts, Payload: data}
+}

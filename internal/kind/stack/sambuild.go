@@ -1,0 +1,163 @@
+package stack
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/build"
+	"github.com/firstgo-dev/firstgo/internal/atomicfile"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
+)
+
+// Built is what sam build made.
+type Built struct {
+	Template  string   `json:"template"`
+	Resources []string `json:"resources"`
+}
+
+// BuildFolder builds every function and layer into a folder in SAM's layout.
+func (s *Stack) BuildFolder(ctx context.Context) (Built, error) {
+	path, err := s.sourceTemplate()
+	if err != nil {
+		return Built{}, err
+	}
+	src := &source{}
+	if src.Tree, err = load(ctx, path, s.templateOptions()); err != nil {
+		return Built{}, err
+	}
+	s.introduce(ctx, src)
+	chosen, err := s.chooseBuilds(src)
+	if err != nil {
+		return Built{}, err
+	}
+	dir := s.buildDir()
+	if err := cmp.Or(src.check(ctx, template.Certain), checkBuildDir(dir, src)); err != nil {
+		return Built{}, err
+	}
+	if err := s.checkAssets(&source{Tree: &template.Tree{Template: &template.Template{Assets: chosen}}}); err != nil {
+		return Built{}, err
+	}
+	record, err := s.newRecord(ctx, src, chosen)
+	if err != nil {
+		return Built{}, err
+	}
+
+	// The new build takes the old one's place only once it is whole.
+	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
+		return Built{}, err
+	}
+	draft, err := os.MkdirTemp(filepath.Dir(dir), atomicfile.TempPrefix)
+	if err != nil {
+		return Built{}, err
+	}
+	defer os.RemoveAll(draft)
+	fresh := filepath.Join(draft, "new")
+	if err := s.buildInto(ctx, src, chosen, fresh); err != nil {
+		return Built{}, err
+	}
+	if err := writeTemplates(src.Template, chosen, dir, fresh); err != nil {
+		return Built{}, err
+	}
+	if err := record.write(fresh); err != nil {
+		return Built{}, err
+	}
+	if err := os.Rename(dir, filepath.Join(draft, "old")); err != nil && exists(dir) {
+		return Built{}, err
+	}
+	built := Built{Template: filepath.Join(dir, "template.yaml"), Resources: []string{}}
+	for _, asset := range chosen {
+		built.Resources = append(built.Resources, asset.Name)
+	}
+	return built, os.Rename(fresh, dir)
+}
+
+// chooseBuilds applies the resource named on the command line, and --exclude.
+func (s *Stack) chooseBuilds(src *source) ([]*template.Asset, error) {
+	all := slices.DeleteFunc(src.All(), func(a *template.Asset) bool { return !buildable(a) && !hasDockerfile(a) })
+	only, exclude := s.settings.Build.Only, s.settings.Build.Exclude
+	var names []string
+	for _, asset := range src.All() {
+		if asset.Lambda != nil {
+			names = append(names, asset.Name, asset.Lambda.LogicalID())
+		}
+	}
+	for _, name := range append(slices.Clip(exclude), only) {
+		if name != "" && !slices.Contains(names, name) {
+			return nil, diag.Input("usage", "the template has no function or layer named %s with local code", name).With(diag.Suggest(name, slices.Compact(names)))
+		}
+	}
+	return slices.DeleteFunc(all, func(a *template.Asset) bool {
+		is := func(name string) bool { return name == a.Name || name == a.Lambda.LogicalID() }
+		return (only != "" && !is(only)) || slices.ContainsFunc(exclude, is)
+	}), nil
+}
+
+// checkBuildDir refuses a folder that holds something other than an earlier build, since it is replaced whole.
+func checkBuildDir(dir string, src *source) error {
+	paths := []string{".", src.File}
+	for _, asset := range src.All() {
+		paths = append(paths, asset.Path)
+	}
+	refusal := diag.Input("bad-build-dir", "the build folder %s would be replaced, and it holds other files", dir).Then("name an empty or new folder with --build-dir")
+	for _, path := range paths {
+		if path != "" && !strings.HasPrefix(relative(dir, path), "..") {
+			return refusal.With("it holds " + path)
+		}
+	}
+	entries, _ := os.ReadDir(dir)
+	if len(entries) > 0 && !exists(filepath.Join(dir, recordName)) && filepath.Base(filepath.Dir(dir)) != ".aws-sam" && !exists(filepath.Join(dir, "..", "build.toml")) {
+		return refusal.With("it holds " + entries[0].Name())
+	}
+	return nil
+}
+
+func (s *Stack) buildInto(ctx context.Context, src *source, chosen []*template.Asset, dir string) error {
+	return each(ctx, chosen, func(ctx context.Context, _ int, asset *template.Asset) error {
+		if asset.Body == template.Code {
+			job := s.job(asset)
+			if !s.needsBuild(src, asset) && build.Check(job) != nil {
+				job.Runtime, job.Metadata = "", nil // it is ready as it is, in a language that we do not build
+			}
+			return s.tools.Builder.Folder(ctx, job, filepath.Join(dir, filepath.FromSlash(asset.Name)))
+		}
+		job, name, err := dockerfileOf(asset)
+		if err != nil {
+			return err
+		}
+		asset.Rewrite(name)
+		_, err = s.tools.ImageBuilder.Named(ctx, job, name)
+		return err
+	})
+}
+
+// writeTemplates writes t into draft, with its paths as they will be once draft has become dir.
+func writeTemplates(t *template.Template, built []*template.Asset, dir, draft string) error {
+	for _, asset := range t.Assets {
+		id := asset.Name[strings.LastIndex(asset.Name, "/")+1:]
+		switch file, _ := imageFile(asset); {
+		case asset.Body == template.Nested:
+			asset.Rewrite(id + "/template.yaml")
+			if err := writeTemplates(asset.Child, built, filepath.Join(dir, id), filepath.Join(draft, id)); err != nil {
+				return err
+			}
+		case asset.Body == template.Code && slices.Contains(built, asset):
+			if asset.Rewrite(id); (build.Job{Metadata: asset.Lambda.Metadata}).WantsSourceMaps() {
+				t.EnableSourceMaps(asset.Lambda)
+			}
+		case asset.Body != template.Image:
+			asset.Rewrite(relative(dir, asset.Path))
+		case file != "" && !slices.Contains(built, asset):
+			asset.Rewrite(relative(dir, file))
+		}
+	}
+	body, err := t.Render(false)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(filepath.Join(draft, "template.yaml"), body, 0o644)
+}

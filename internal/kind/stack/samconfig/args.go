@@ -1,0 +1,66 @@
+package samconfig
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+// ParseArgs takes a command's own flags out of args, and returns the rest. No
+// flag library reads SAM's line: it has flags that take every word up to the
+// next flag, and short ones of two letters.
+func ParseArgs(command string, args []string) (given []Setting, rest []string, err error) {
+	values := map[string][]string{}
+	var order []string
+	for len(args) > 0 {
+		spelling, attached, hasValue := strings.Cut(args[0], "=")
+		option, on, known := findFlag(command, spelling)
+		if !known {
+			rest, args = append(rest, args[0]), args[1:]
+			continue
+		}
+		args = args[1:]
+		var taken []string
+		if hasValue {
+			taken = append(taken, attached)
+		}
+		switch {
+		case option.IsSwitch() && hasValue:
+			return nil, nil, diag.Input("usage", "%s takes no value", spelling)
+		case option.IsSwitch():
+			taken = []string{strconv.FormatBool(on)}
+		case option.arity == one && !hasValue && len(args) > 0 && !strings.HasPrefix(args[0], "--"):
+			taken, args = args[:1], args[1:]
+		case option.arity == many:
+			for len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+				taken, args = append(taken, args[0]), args[1:]
+			}
+		}
+		if len(taken) == 0 {
+			return nil, nil, diag.Input("usage", "%s needs a value", spelling)
+		}
+		if values[option.Name] == nil {
+			order = append(order, option.Name)
+		}
+		values[option.Name] = append(values[option.Name], taken...)
+	}
+	for _, name := range order {
+		given = append(given, Flag(name, values[name]))
+	}
+	return given, rest, nil
+}
+
+func findFlag(command, spelling string) (option Option, on, known bool) {
+	for _, option := range options {
+		switch {
+		case !option.in(command):
+		case spelling == "--"+option.Name || slices.Contains(option.Spellings, spelling):
+			return option, true, true
+		case spelling == "--no-"+option.Name && option.Negatable():
+			return option, false, true
+		}
+	}
+	return Option{}, false, false
+}

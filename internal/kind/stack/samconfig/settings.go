@@ -1,0 +1,183 @@
+package samconfig
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+// Settings is what SAM's flags and configuration come to. Paths are ready to open.
+type Settings struct {
+	// Template is empty if none was named.
+	Template        string
+	Region, Profile string
+	Debug           bool
+	// Loops is nil unless language extensions were turned on or off.
+	Loops *bool
+	// Parameters holds the overrides in order, so that the last for a name wins.
+	Parameters []Pair
+
+	Build struct {
+		Dir, BaseDir, Manifest, CacheDir string
+		// Only is the one resource to build, and Exclude those not to.
+		Only    string
+		Exclude []string
+		Afresh  bool
+	}
+
+	Bucket, BucketOwner, Prefix, KMSKey string
+	// ResolveS3 and ResolveImageRepos are nil unless they were turned on or off.
+	ResolveS3, ResolveImageRepos *bool
+	ImageRepository              string
+	ImageRepositories            map[string]string
+	Metadata                     map[string]string
+	ForceUpload, UseJSON         bool
+	NoProgressBar                bool
+	OutputTemplate               string
+
+	Stack, Role                     string
+	Tags                            map[string]string
+	Capabilities, Notifications     []string
+	OnFailure                       string
+	MaxWait                         time.Duration
+	Confirm, NoExecute, FailOnEmpty bool
+
+	Lint bool
+
+	// Config is the file that was read, and Warnings what was odd in it.
+	Config   File
+	Warnings []*diag.Error
+}
+
+// Values returns the overrides by name. It is never nil.
+func (s Settings) Values() map[string]string {
+	values := map[string]string{}
+	for _, pair := range s.Parameters {
+		values[pair.Name] = pair.Value
+	}
+	return values
+}
+
+// Query says where to find the settings of a command.
+type Query struct {
+	// Command is build, package, deploy or validate.
+	Command string
+	// Dir stands for the current folder.
+	Dir  string
+	Read Reader
+	// Given holds the flags, from ParseArgs.
+	Given []Setting
+	// Environment says that SAM's environment variables count.
+	Environment bool
+}
+
+// Resolve lays the flags over the environment variables over the file.
+func Resolve(q Query) (Settings, error) {
+	var s Settings
+	given := q.Given
+	if q.Environment {
+		given = append(fromEnvironment(q.Command), given...)
+	}
+	flag := func(name string) (text string) {
+		for _, setting := range given {
+			if optionOf(setting.Key).Name == name {
+				text, _ = setting.Text()
+			}
+		}
+		return text
+	}
+	dir := q.Dir
+	if template := flag("template-file"); template != "" {
+		dir = filepath.Dir(q.path(template))
+	}
+	var err error
+	if s.Config, err = Find(q.Read, dir, q.Dir, flag("config-file")); err != nil {
+		return s, err
+	}
+	written, err := s.Config.Settings(cmp.Or(flag("config-env"), DefaultEnv), q.Command)
+	if err != nil {
+		return s, err
+	}
+	for _, layer := range [][]Setting{s.relevant(q.Command, written, given), given} {
+		if err := s.apply(q, layer); err != nil {
+			return s, err
+		}
+	}
+	return s, nil
+}
+
+func (q Query) path(written string) string {
+	if written == "" || filepath.IsAbs(written) {
+		return written
+	}
+	return filepath.Join(q.Dir, filepath.FromSlash(written))
+}
+
+func fromEnvironment(command string) []Setting {
+	var settings []Setting
+	for _, option := range Options(command) {
+		if value := os.Getenv(option.variable); option.variable != "" && value != "" {
+			settings = append(settings, Flag(option.Name, []string{value}))
+		}
+	}
+	return settings
+}
+
+// relevant drops the file's keys that are another command's or that a flag replaces, and warns of those that are no command's.
+func (s *Settings) relevant(command string, written, given []Setting) []Setting {
+	return slices.DeleteFunc(written, func(setting Setting) bool {
+		option := optionOf(setting.Key)
+		if option.Name == "" && !slices.Contains(otherCommandsKeys, setting.Key) {
+			var keys []string
+			for _, known := range Options(command) {
+				keys = append(keys, strings.ReplaceAll(known.Name, "-", "_"))
+			}
+			warning := diag.Input("unknown-key", "no SAM command has the key %s, so it has no effect", setting.Key).At(setting.File, setting.Line)
+			if diag.Nearest(setting.Key, keys) != "" {
+				warning = warning.With(diag.Suggest(setting.Key, keys))
+			}
+			s.Warnings = append(s.Warnings, warning)
+		}
+		return !option.in(command) || slices.ContainsFunc(given, func(flag Setting) bool {
+			other := optionOf(flag.Key)
+			if other.Name == option.Name {
+				return !option.merges
+			}
+			return option.excludes(other) && chosen(flag)
+		})
+	})
+}
+
+// chosen reports whether a setting asks for something, rather than turning it off.
+func chosen(setting Setting) bool {
+	if optionOf(setting.Key).IsSwitch() {
+		on, _ := setting.Bool()
+		return on
+	}
+	text, err := setting.Text()
+	return text != "" || (err != nil && len(setting.Node.Content) > 0)
+}
+
+func (s *Settings) apply(q Query, layer []Setting) error {
+	for i, setting := range layer {
+		option := optionOf(setting.Key)
+		for _, earlier := range layer[:i] {
+			if option.excludes(optionOf(earlier.Key)) && chosen(setting) && chosen(earlier) {
+				return setting.Invalid("it cannot go with %s", earlier.Key)
+			}
+		}
+		if option.Refusal != "" {
+			if chosen(setting) {
+				return diag.Input("unsupported", "%s is not supported", setting.Key).At(setting.File, setting.Line).Then("%s", option.Refusal)
+			}
+		} else if err := option.set(s, setting, q); err != nil {
+			return err
+		}
+	}
+	return nil
+}
