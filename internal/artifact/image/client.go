@@ -46,6 +46,7 @@ type shared struct {
 	exports    memo[string, *archive]
 	// written holds each Reference that this run has made, and so knows to exist.
 	written sync.Map
+	labels  sync.Map
 
 	closersMu sync.Mutex
 	closers   []func()

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -137,17 +136,20 @@ func (r *ecrRepository) putManifest(ctx context.Context, m manifest, tag string)
 	return r.explain(err)
 }
 
-func (r *ecrRepository) has(ctx context.Context, digests ...string) (map[string]bool, error) {
-	there := map[string]bool{}
-	for batch := range slices.Chunk(digests, 100) {
-		out, err := r.api.BatchCheckLayerAvailability(cloud.Once(ctx), &ecr.BatchCheckLayerAvailabilityInput{
-			RegistryId: &r.account, RepositoryName: &r.name.Path, LayerDigests: batch,
-		})
-		if err != nil {
-			return nil, r.explain(err)
-		}
-		for _, layer := range out.Layers {
-			there[aws.ToString(layer.LayerDigest)] = layer.LayerAvailability == types.LayerAvailabilityAvailable
+func (*ecrRepository) batchSize() int { return 100 }
+
+func (r *ecrRepository) has(ctx context.Context, blobs ...blob) (there []string, err error) {
+	in := &ecr.BatchCheckLayerAvailabilityInput{RegistryId: &r.account, RepositoryName: &r.name.Path}
+	for _, b := range blobs {
+		in.LayerDigests = append(in.LayerDigests, b.Digest)
+	}
+	out, err := r.api.BatchCheckLayerAvailability(cloud.Once(ctx), in)
+	if err != nil {
+		return nil, r.explain(err)
+	}
+	for _, layer := range out.Layers {
+		if layer.LayerAvailability == types.LayerAvailabilityAvailable {
+			there = append(there, aws.ToString(layer.LayerDigest))
 		}
 	}
 	return there, nil

@@ -23,7 +23,7 @@ func IsLocal(source string) bool {
 
 // Image is an image, or an index of images, that has been found but not yet read in full.
 type Image struct {
-	// Name is the source as it was given.
+	// Name is what messages call the image: its source as first given, or its Label.
 	Name string
 	// Source opens this same image again, even if a tag has moved since.
 	Source string
@@ -70,14 +70,29 @@ func contentOf(data []byte) content {
 // Open finds the image that source names: oci:DIR[:NAME], docker-archive:FILE[:NAME],
 // docker-daemon:NAME or a registry reference. It reads no layer.
 func (c *Client) Open(ctx context.Context, source string) (*Image, error) {
+	name := source
+	if label, ok := c.labels.Load(source); ok {
+		name = label.(string)
+	}
+	img, err := c.open(ctx, name, source)
+	if err == nil {
+		c.Label(img.Source, img.Name)
+	}
+	return img, err
+}
+
+// Label gives a source, such as a path in the cache, a better name to be shown by.
+func (c *Client) Label(source, name string) { c.labels.Store(source, name) }
+
+func (c *Client) open(ctx context.Context, name, source string) (*Image, error) {
 	if dir, ok := strings.CutPrefix(source, Layout); ok {
-		return openLayout(ctx, source, dir)
+		return openLayout(ctx, name, dir)
 	}
 	if file, ok := strings.CutPrefix(source, Archive); ok {
-		return c.openArchive(ctx, source, file)
+		return c.openArchive(ctx, name, file)
 	}
-	if name, ok := strings.CutPrefix(source, Daemon); ok {
-		return c.openDaemon(ctx, source, name)
+	if local, ok := strings.CutPrefix(source, Daemon); ok {
+		return c.openDaemon(ctx, name, local)
 	}
 	reference, err := ParseReference(source)
 	if err != nil {

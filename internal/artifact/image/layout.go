@@ -14,6 +14,8 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/diag"
 )
 
+const tagAnnotation = "org.opencontainers.image.ref.name"
+
 // layout is an OCI image layout, in a folder or an archive.
 type layout struct {
 	name string
@@ -73,11 +75,17 @@ func (l layout) open(ctx context.Context, choice string) (*Image, error) {
 	var names, digests []string
 	var chosen descriptor
 	for _, entry := range index.Manifests {
-		tag, full := entry.Annotations["org.opencontainers.image.ref.name"], entry.Annotations["io.containerd.image.name"]
+		tag, full := entry.Annotations[tagAnnotation], entry.Annotations["io.containerd.image.name"]
 		names = append(names, cmp.Or(full, tag, entry.Digest))
 		if (choice == "" || choice == entry.Digest || choice == tag || sameName(choice, full)) && !slices.Contains(digests, entry.Digest) {
 			chosen, digests = entry, append(digests, entry.Digest)
 		}
+	}
+	// Some tools make index.json itself the image's index.
+	if len(index.Manifests) > 1 && (choice == "" || choice == index.digest) && !slices.ContainsFunc(index.Manifests, func(entry descriptor) bool {
+		return entry.Platform == nil || entry.Annotations[tagAnnotation] != ""
+	}) {
+		return load(ctx, l.name, l, index)
 	}
 	if len(digests) != 1 {
 		return nil, noSingleImage(l.name, len(digests), names)

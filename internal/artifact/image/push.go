@@ -162,19 +162,34 @@ func (c *Client) digestAt(ctx context.Context, repo repository, r Reference, ver
 	return digest, err
 }
 
-func (c *Client) sendBlobs(ctx context.Context, repo repository, name string, to Reference, blobs []blob) (sentBytes int64, err error) {
-	var digests []string
-	for _, b := range blobs {
-		digests = append(digests, b.Digest)
+// lacking returns the blobs that the repository does not have.
+func (c *Client) lacking(ctx context.Context, repo repository, r Reference, blobs []blob) ([]blob, error) {
+	var there sync.Map
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelBlobs)
+	for batch := range slices.Chunk(blobs, repo.batchSize()) {
+		group.Go(func() error {
+			return c.call(ctx, r, "looking for layer "+short(batch[0].Digest), func(ctx context.Context) error {
+				found, err := repo.has(ctx, batch...)
+				for _, digest := range found {
+					there.Store(digest, true)
+				}
+				return err
+			})
+		})
 	}
-	var there map[string]bool
-	if err := c.call(ctx, to, "looking for layers in "+to.Repository(), func(ctx context.Context) (err error) {
-		there, err = repo.has(ctx, digests...)
-		return err
-	}); err != nil {
+	err := group.Wait()
+	return slices.DeleteFunc(slices.Clone(blobs), func(b blob) bool {
+		_, found := there.Load(b.Digest)
+		return found
+	}), err
+}
+
+func (c *Client) sendBlobs(ctx context.Context, repo repository, name string, to Reference, blobs []blob) (sentBytes int64, err error) {
+	total := len(blobs)
+	if blobs, err = c.lacking(ctx, repo, to, blobs); err != nil {
 		return 0, err
 	}
-	blobs = slices.DeleteFunc(slices.Clone(blobs), func(b blob) bool { return there[b.Digest] })
 	if len(blobs) == 0 {
 		return 0, nil
 	}
@@ -184,7 +199,7 @@ func (c *Client) sendBlobs(ctx context.Context, repo repository, name string, to
 	for _, b := range blobs {
 		size += b.Size
 	}
-	report.Info(ctx, "pushing %s to %s: %d of %s, %s", name, to.Repository(), len(blobs), diag.Count(len(digests), "blob"), report.Size(size))
+	report.Info(ctx, "pushing %s to %s: %d of %s, %s", name, to.Repository(), len(blobs), diag.Count(total, "blob"), report.Size(size))
 
 	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)

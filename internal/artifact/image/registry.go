@@ -94,7 +94,9 @@ type request struct {
 
 // do sends a request, signing in if the registry asks. Its reply has a status below 300; any other is a *refusal.
 func (r *registry) do(ctx context.Context, q request) (*http.Response, error) {
-	for challenges := 0; ; {
+	var refusedGrants []string
+	var denial error
+	for {
 		r.mu.Lock()
 		base, pause := &url.URL{Scheme: r.scheme, Host: r.host}, time.Until(r.notBefore)
 		r.mu.Unlock()
@@ -106,6 +108,10 @@ func (r *registry) do(ctx context.Context, q request) (*http.Response, error) {
 		outgoing, grant, err := r.prepare(ctx, base, q)
 		if err != nil {
 			return nil, err
+		}
+		// The same password is not tried twice: some registries lock an account after a few failures.
+		if slices.Contains(refusedGrants, grant) {
+			return nil, denial
 		}
 		reply, err := send(r.http, outgoing)
 		if err != nil {
@@ -119,9 +125,8 @@ func (r *registry) do(ctx context.Context, q request) (*http.Response, error) {
 			return reply, nil
 		}
 		// Only the registry itself may ask for credentials, not a host that it redirects to.
-		if reply.StatusCode == http.StatusUnauthorized && sameOrigin(reply.Request.URL, base) && challenges < 3 && r.auth.challenged(reply.Header, grant) {
-			challenges++
-			discard(reply)
+		if reply.StatusCode == http.StatusUnauthorized && sameOrigin(reply.Request.URL, base) && len(refusedGrants) < 3 && r.auth.challenged(reply.Header, grant) {
+			refusedGrants, denial = append(refusedGrants, grant), refusalIn(reply)
 			continue
 		}
 		err = refusalIn(reply)

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -59,10 +60,8 @@ func (a *authenticator) challenged(header http.Header, used string) bool {
 	maps.DeleteFunc(a.grants, func(_ string, g grant) bool { return g.header == used })
 	for _, line := range header.Values("WWW-Authenticate") {
 		if c := parseChallenge(line); c.scheme == "bearer" || c.scheme == "basic" {
-			// A password is not tried twice: some registries lock an account after a few failures.
-			again := c.scheme == "basic" && a.challenge.scheme == "basic" && (used != "" || a.anonymous)
 			a.challenge = c
-			return !again
+			return true
 		}
 	}
 	return false
@@ -174,6 +173,9 @@ func (a *authenticator) exchange(ctx context.Context, base *url.URL, asked chall
 	}
 	if err := checkAddress(base, realm); err != nil {
 		return grant{}, err
+	}
+	if own := asked.parameters["scope"]; own != "" && !strings.HasPrefix(own, "repository:") {
+		scopes = append(slices.Clip(scopes), own) // a registry with a scheme of its own
 	}
 	values, method, body := realm.Query(), http.MethodGet, ""
 	values.Set("service", asked.parameters["service"])

@@ -8,10 +8,8 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"sync"
 
 	"github.com/google/go-containerregistry/pkg/v1/types"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/diag"
@@ -101,27 +99,17 @@ func (r *v2Repository) putManifest(ctx context.Context, m manifest, tag string) 
 	return r.explain(err)
 }
 
-func (r *v2Repository) has(ctx context.Context, digests ...string) (map[string]bool, error) {
-	var mu sync.Mutex
-	there := map[string]bool{}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelBlobs)
-	for _, digest := range digests {
-		group.Go(func() error {
-			reply, err := r.do(ctx, request{method: http.MethodHead, target: r.path("blobs/" + digest)})
-			if refused(err, http.StatusNotFound) {
-				return nil
-			} else if err != nil {
-				return r.explain(err)
-			}
-			discard(reply)
-			mu.Lock()
-			defer mu.Unlock()
-			there[digest] = true
-			return nil
-		})
+func (*v2Repository) batchSize() int { return 1 }
+
+func (r *v2Repository) has(ctx context.Context, blobs ...blob) ([]string, error) {
+	reply, err := r.do(ctx, request{method: http.MethodHead, target: r.path("blobs/" + blobs[0].Digest)})
+	if refused(err, http.StatusNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, r.explain(err)
 	}
-	return there, group.Wait()
+	discard(reply)
+	return []string{blobs[0].Digest}, nil
 }
 
 func (r *v2Repository) download(ctx context.Context, digest string, offset int64) (io.ReadCloser, int64, error) {

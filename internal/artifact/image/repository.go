@@ -14,8 +14,9 @@ type repository interface {
 	manifest(ctx context.Context, version string) (manifest, error)
 	// putManifest stores m, under tag unless that is empty.
 	putManifest(ctx context.Context, m manifest, tag string) error
-	// has reports which of the blobs are there.
-	has(ctx context.Context, digests ...string) (map[string]bool, error)
+	// has returns the digests of those blobs that are there. It takes up to batchSize.
+	has(ctx context.Context, blobs ...blob) ([]string, error)
+	batchSize() int
 	// download reads a blob from offset, or from 0 if the server cannot skip, and says which.
 	download(ctx context.Context, digest string, offset int64) (body io.ReadCloser, start int64, err error)
 	// upload prepares to send a blob, and does no I/O.

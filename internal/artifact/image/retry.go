@@ -19,6 +19,8 @@ const (
 	lagLimit = 2 * time.Minute
 	// briefDoubt is for what a stack or another command may have made a moment ago.
 	briefDoubt = 5 * time.Second
+	// leastAttempts is how often something is tried, however long each attempt takes.
+	leastAttempts = 4
 	// maxRetryAfter is the longest pause that a registry may ask for.
 	maxRetryAfter = 10 * time.Minute
 )
@@ -54,25 +56,32 @@ func (s *shared) doubt(r Reference, err error) time.Duration {
 // retry repeats attempt after each fault, for as long as it gets further now and
 // then. doing completes "gave up …". An attempt may also return wait.Lagging.
 func (s *shared) retry(ctx context.Context, r Reference, doing string, attempt func(context.Context) (further bool, err error)) error {
-	options := wait.Options{What: r.Host, Timeout: unbounded, Patience: s.patience(), Lag: lagLimit, Max: 5 * time.Second, Quiet: true}
-	var missingSince time.Time
+	var missingSince, stuckSince time.Time
+	faults := 0
+	options := wait.Options{What: r.Host, Timeout: unbounded, Patience: unbounded, Lag: lagLimit, Max: 5 * time.Second, Quiet: true}
 	err := wait.For(ctx, options, func(ctx context.Context) error {
 		further, err := attempt(ctx)
+		if err != nil && ctx.Err() != nil {
+			return ctx.Err()
+		}
 		if errors.Is(err, ErrNotFound) {
 			if missingSince = cmp.Or(missingSince, time.Now()); time.Since(missingSince) < s.doubt(r, err) {
 				return wait.NotYet("%w", err)
 			}
 		}
 		passing, ok := errors.AsType[*fault](err)
-		switch {
-		case err != nil && ctx.Err() != nil:
-			return ctx.Err()
-		case !ok || passing.after > maxRetryAfter:
+		if !ok {
+			faults = 0
 			return err
-		case further:
-			return wait.Progressed(wait.After(passing.after, err))
 		}
-		return wait.After(passing.after, err)
+		again := wait.After(passing.after, err)
+		if faults++; further || faults == 1 {
+			faults, stuckSince, again = 1, time.Now(), wait.Progressed(again)
+		}
+		if passing.after > maxRetryAfter || faults >= leastAttempts && time.Since(stuckSince) >= s.patience() {
+			return err
+		}
+		return again
 	})
 	last, gaveUp := errors.AsType[*fault](err)
 	if !gaveUp {

@@ -23,10 +23,10 @@ func commitPatience(stall time.Duration, size int64) time.Duration {
 
 // transfer takes one blob to a repository.
 type transfer struct {
-	blob   blob
-	to     repository
-	upload upload
-	label  string
+	blob        blob
+	to          repository
+	upload      upload
+	host, label string
 
 	task    *report.Task
 	content *checkedContent
@@ -39,7 +39,7 @@ type transfer struct {
 
 // sendBlob reports whether it had to send the bytes.
 func (c *Client) sendBlob(ctx context.Context, to repository, name Reference, b blob) (sent bool, err error) {
-	t := &transfer{blob: b, to: to, upload: to.upload(b), label: "layer " + short(b.Digest)}
+	t := &transfer{blob: b, to: to, upload: to.upload(b), host: name.Host, label: "layer " + short(b.Digest)}
 	if b.MediaType.IsConfig() {
 		t.label = "configuration " + short(b.Digest)
 	}
@@ -64,12 +64,12 @@ func (c *Client) sendBlob(ctx context.Context, to repository, name Reference, b 
 func (t *transfer) attempt(ctx context.Context) error {
 	if t.interrupted {
 		// The commit may have gone through, or another push may have brought the same blob.
-		if there, err := t.to.has(ctx, t.blob.Digest); err != nil || there[t.blob.Digest] {
+		if there, err := t.to.has(ctx, t.blob); err != nil || len(there) > 0 {
 			return err
 		}
 	}
 	// A blob that cannot be mounted is fetched first, so that no upload stands idle meanwhile.
-	if t.blob.origin.Host == "" {
+	if t.blob.origin.Host != t.host {
 		if err := t.open(ctx); err != nil {
 			return err
 		}

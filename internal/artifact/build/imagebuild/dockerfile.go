@@ -80,7 +80,9 @@ func (b *Builder) Dockerfile(ctx context.Context, d Dockerfile) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	return b.export(ctx, t, name)
+	source, err := b.export(ctx, t, name)
+	b.images.Label(source, "the image of "+d.withDefaults().File)
+	return source, err
 }
 
 // Named builds an image under a name on this machine, as `sam build` does, and returns its source.
@@ -218,6 +220,7 @@ func (b *Builder) export(ctx context.Context, t tool, name string) (string, erro
 	}
 	entry := cache.Key(t.name, id) + ".tar"
 	if path, found := b.area.Get(entry); found {
+		b.images.Label(image.Archive+path, name)
 		if _, err := b.images.Open(ctx, image.Archive+path); err == nil {
 			return image.Archive + path, nil
 		}
@@ -231,5 +234,6 @@ func (b *Builder) export(ctx context.Context, t tool, name string) (string, erro
 		return "", err
 	}
 	path, err := b.area.Commit(filepath.Join(scratch, entry), entry)
+	b.images.Label(image.Archive+path, name)
 	return image.Archive + path, err
 }

@@ -57,7 +57,9 @@ func (b *Builder) Go(ctx context.Context, g Go) (source string, err error) {
 		return "", err
 	}
 	recipe.Layers = append(recipe.Layers, layerOf(member{name: "firstgo/", mode: 0o755}, member{Program[1:], 0o755, program}))
-	return b.images.Compose(ctx, recipe)
+	source, err = b.images.Compose(ctx, recipe)
+	b.images.Label(source, "the image of "+g.Dir)
+	return source, err
 }
 
 func (b *Builder) compile(ctx context.Context, dir string, platform image.Platform) ([]byte, error) {

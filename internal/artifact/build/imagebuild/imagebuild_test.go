@@ -1,0 +1,275 @@
+package imagebuild_test
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/validate"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/build/imagebuild"
+	"github.com/firstgo-dev/firstgo/internal/artifact/cache"
+	"github.com/firstgo-dev/firstgo/internal/artifact/image"
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/document"
+	"github.com/firstgo-dev/firstgo/internal/sandbox"
+	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+	"github.com/firstgo-dev/firstgo/test/harness"
+	"github.com/firstgo-dev/firstgo/test/harness/imagetest"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(fmt.Sprint(err, diag.From(err).Evidence))
+	}
+	return value
+}
+
+// newBuilder has an empty cache, and no way to this machine's daemon or logins.
+func newBuilder(t *testing.T, inSandbox bool) (*imagebuild.Builder, *image.Client) {
+	t.Setenv("DOCKER_HOST", "unix://"+filepath.Join(t.TempDir(), "none.sock"))
+	t.Setenv("DOCKER_CONFIG", t.TempDir())
+	t.Setenv("REGISTRY_AUTH_FILE", filepath.Join(t.TempDir(), "none.json"))
+	kept := cache.Open(t.TempDir())
+	client := image.NewClient(image.Options{AWS: cloud.NewSession(cloud.Options{Dial: sandbox.Start(t, sim.Options{}).Dial}), Cache: kept, Sandbox: inSandbox})
+	t.Cleanup(func() {
+		client.Close()
+		kept.Close(context.Background())
+	})
+	return imagebuild.New(client), client
+}
+
+// inspect reads a source with another implementation, and returns its configuration and files.
+func inspect(t *testing.T, source string) (*v1.ConfigFile, map[string]string) {
+	t.Helper()
+	var img v1.Image
+	if file, ok := strings.CutPrefix(source, image.Archive); ok {
+		img = must(tarball.ImageFromPath(file, nil))
+	} else {
+		dir, digest, _ := strings.Cut(strings.TrimPrefix(source, image.Layout), ":sha256:")
+		img = must(must(layout.FromPath(dir)).Image(v1.Hash{Algorithm: "sha256", Hex: digest}))
+		if err := validate.Image(img); err != nil {
+			t.Fatal(err)
+		}
+	}
+	files, whole := map[string]string{}, mutate.Extract(img)
+	defer whole.Close()
+	for members := tar.NewReader(whole); ; {
+		header, err := members.Next()
+		if errors.Is(err, io.EOF) {
+			return must(img.ConfigFile()), files
+		}
+		files["/"+must(header, err).Name] = string(must(io.ReadAll(members)))
+	}
+}
+
+func goPackage(t *testing.T, source string) string {
+	harness.Need(t, "go")
+	return harness.WriteFiles(t, t.TempDir(), map[string]string{"go.mod": "module example.com/app\n\ngo 1.22\n", "main.go": source})
+}
+
+func TestAGoImageRunsAndIsReproducible(t *testing.T) {
+	const program = "package main\n\nfunc main() { print(\"hello\") }\n"
+	b, client := newBuilder(t, false)
+	job := imagebuild.Go{Dir: goPackage(t, program), Platform: image.Linux(runtime.GOARCH)}
+	source := must(b.Go(t.Context(), job))
+	config, files := inspect(t, source)
+	if !slices.Equal(config.Config.Entrypoint, []string{imagebuild.Program}) || config.Architecture != runtime.GOARCH ||
+		strings.Count(files["/etc/ssl/certs/ca-certificates.crt"], "BEGIN CERTIFICATE") < 50 {
+		t.Errorf("got %+v", config)
+	}
+	if runtime.GOOS == "linux" {
+		path := filepath.Join(t.TempDir(), "app")
+		must(0, os.WriteFile(path, []byte(files[imagebuild.Program]), 0o755))
+		if output := must(exec.Command(path).CombinedOutput()); string(output) != "hello" {
+			t.Errorf("the program printed %q", output)
+		}
+	}
+
+	id := must(client.Open(t.Context(), source)).ID
+	dir, _, _ := strings.Cut(strings.TrimPrefix(source, image.Layout), ":sha256:")
+	must(0, os.WriteFile(filepath.Join(dir, imagetest.BlobPath(id)), nil, 0o600))
+	inspect(t, must(b.Go(t.Context(), job))) // made whole again
+
+	elsewhere, client := newBuilder(t, false)
+	job.Dir = goPackage(t, program)
+	if again := must(client.Open(t.Context(), must(elsewhere.Go(t.Context(), job)))).ID; again != id {
+		t.Errorf("another folder and cache gave %s, want %s", again, id)
+	}
+
+	bases := imagetest.NewLayout(
+		imagetest.Random(imagetest.Spec{Architecture: "riscv64"}), imagetest.Random(imagetest.Spec{Architecture: runtime.GOARCH, Env: []string{"FROM=base"}}),
+	)
+	job.Base = bases.Write(t)
+	if config, files := inspect(t, must(b.Go(t.Context(), job))); !slices.Equal(config.Config.Env, []string{"FROM=base"}) || files["/layer0.bin"] == "" || files[imagebuild.Program] == "" {
+		t.Errorf("on a base: got %+v", config)
+	}
+}
+
+func TestAGoBuildThatCannotRunIsRefused(t *testing.T) {
+	b, _ := newBuilder(t, false)
+	here, otherBase := image.Linux(runtime.GOARCH), imagetest.NewLayout(imagetest.Random(imagetest.Spec{Architecture: "riscv64"})).Write(t)
+	for code, job := range map[string]imagebuild.Go{
+		"entry-point-missing": {Dir: goPackage(t, "package library\n"), Platform: here},
+		"image-build-failed":  {Dir: goPackage(t, "package main\n\nfunc main() { absent() }\n"), Platform: here},
+		"wrong-platform":      {Dir: goPackage(t, "package main\n\nfunc main() {}\n"), Platform: here, Base: otherBase},
+	} {
+		if _, err := b.Go(t.Context(), job); diag.CodeOf(err) != code {
+			t.Errorf("got %v, want [%s]", err, code)
+		}
+	}
+}
+
+// useTool has a real builder work in a store of its own, with no privilege beyond chroot.
+func useTool(t *testing.T, name string) {
+	harness.Need(t, name)
+	dir := must(os.MkdirTemp("", "store")) // podman limits the length of this path
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	harness.WriteFiles(t, dir, map[string]string{
+		"storage.conf":    fmt.Sprintf("[storage]\ndriver = \"vfs\"\ngraphroot = %q\nrunroot = %q\n", dir+"/graph", dir+"/run"),
+		"containers.conf": fmt.Sprintf("[engine]\ncgroup_manager = \"cgroupfs\"\nevents_logger = \"none\"\nlock_type = \"file\"\ntmp_dir = %q\n", dir+"/tmp"),
+	})
+	t.Setenv("CONTAINERS_STORAGE_CONF", filepath.Join(dir, "storage.conf"))
+	t.Setenv("CONTAINERS_CONF", filepath.Join(dir, "containers.conf"))
+	t.Setenv("BUILDAH_ISOLATION", "chroot")
+	t.Setenv("FIRSTGO_IMAGE_BUILDER", name)
+}
+
+func TestADockerfileIsBuiltByARealTool(t *testing.T) {
+	for _, tool := range []string{"buildah", "podman"} {
+		t.Run(tool, func(t *testing.T) {
+			useTool(t, tool)
+			b, client := newBuilder(t, tool == "buildah")
+			dir := harness.WriteFiles(t, filepath.Join(t.TempDir(), "with spaces"), map[string]string{
+				"docker/Dockerfile.prod": "FROM scratch AS app\nARG GREETING\nENV GREETING=$GREETING\nCOPY . /srv\n\nFROM scratch\nCOPY absent /\n",
+				".dockerignore":          "*.log\n", "handler.py": "one", "debug.log": "noise",
+			})
+			job := imagebuild.Dockerfile{
+				Context: dir, File: filepath.Join(dir, "docker/Dockerfile.prod"), Target: "app", Platform: image.Linux("arm64"),
+				Args: map[string]string{"GREETING": "good day"}, Labels: map[string]string{"team": "pdf"},
+			}
+			source := must(b.Dockerfile(t.Context(), job))
+			config, files := inspect(t, source)
+			if !slices.Contains(config.Config.Env, "GREETING=good day") || config.Config.Labels["team"] != "pdf" || config.Architecture != "arm64" ||
+				files["/srv/handler.py"] != "one" || files["/srv/debug.log"] != "" {
+				t.Errorf("got %+v with %v", config, files)
+			}
+			first := must(client.Open(t.Context(), source))
+
+			job.NoCache = true
+			must(b.Named(t.Context(), job, "pdfgen:nightly"))
+			if again := must(client.Open(t.Context(), must(b.Local(t.Context(), "pdfgen:nightly")))); again.ID != first.ID {
+				t.Errorf("the same files gave %s, then %s", first.ID, again.ID)
+			}
+			job.NoCache = false
+			harness.WriteFiles(t, dir, map[string]string{"handler.py": "two"})
+			if _, files := inspect(t, must(b.Dockerfile(t.Context(), job))); files["/srv/handler.py"] != "two" {
+				t.Errorf("after an edit the image has %v", files)
+			}
+
+			if _, err := b.Local(t.Context(), "absent:nightly"); !errors.Is(err, image.ErrNotFound) {
+				t.Errorf("a missing image gave %v", err)
+			}
+			job.Target = ""
+			if _, err := b.Dockerfile(t.Context(), job); diag.CodeOf(err) != "image-build-failed" || !strings.Contains(fmt.Sprint(diag.From(err).Evidence), "absent") {
+				t.Errorf("a failing step gave %v %v", err, diag.From(err).Evidence)
+			}
+		})
+	}
+}
+
+func TestADockerfileBuildThatCannotStartIsRefused(t *testing.T) {
+	b, _ := newBuilder(t, false)
+	t.Setenv("PATH", t.TempDir())
+	t.Setenv("FIRSTGO_IMAGE_BUILDER", "")
+	dir := harness.WriteFiles(t, t.TempDir(), map[string]string{"Dockerfile": "FROM scratch\n"})
+	for code, job := range map[string]imagebuild.Dockerfile{
+		"no-dockerfile":     {Context: t.TempDir()},
+		"bad-build-setting": {Context: dir, Extra: []string{"--push"}},
+		"no-image-builder":  {Context: dir},
+	} {
+		if _, err := b.Dockerfile(t.Context(), job); diag.CodeOf(err) != code {
+			t.Errorf("got %v, want [%s]", err, code)
+		}
+	}
+	if _, err := b.Local(t.Context(), "app:v1"); diag.CodeOf(err) != "no-daemon" {
+		t.Errorf("with neither a tool nor a daemon: %v", err)
+	}
+}
+
+func TestSAMsMetadataIsRead(t *testing.T) {
+	read := func(text string) (imagebuild.Dockerfile, string, bool, error) {
+		return imagebuild.FromSAM("PdfGen", must(document.Parse("template.yaml", []byte(text))), "base", image.Linux("arm64"), "template.yaml")
+	}
+	job, name, ok, err := read("{Dockerfile: prod.df, DockerContext: ./src, DockerTag: 1.10, DockerBuildTarget: app, DockerBuildArgs: {N: 007}, DockerBuildExtraParams: [--pull]}")
+	want := imagebuild.Dockerfile{
+		Context: filepath.Join("base", "src"), File: filepath.Join("base", "src", "prod.df"), Target: "app",
+		Args: map[string]string{"N": "007"}, Extra: []string{"--pull"}, Platform: image.Linux("arm64"),
+	}
+	if err != nil || !ok || name != "pdfgen:1.10" || !reflect.DeepEqual(job, want) {
+		t.Errorf("got %+v, %q, %v, %v", job, name, ok, err)
+	}
+	if _, _, ok, err := read("{DockerTag: v1, SamResourceId: PdfGen}"); ok || err != nil {
+		t.Errorf("with no Dockerfile: %v, %v", ok, err)
+	}
+	for _, text := range []string{
+		"{Dockerfile: Dockerfile}", "{DockerContext: ., DockerTag: a b}", "{DockerContext: ., DockerBuildArgs: [a]}",
+		"{DockerContext: ., DockerBuildArgs: {A: !Ref B}}", "{DockerContext: ., DockerBuildExtraParams: --pull}",
+	} {
+		if _, _, _, err := read(text); err == nil || diag.From(err).Place() != "template.yaml:1" {
+			t.Errorf("%s gave %v", text, err)
+		}
+	}
+}
+
+func TestInputsFollowEveryBuildersIgnoreFile(t *testing.T) {
+	root := t.TempDir()
+	reads := func(job imagebuild.Dockerfile, files map[string]string) (read []string, unknown int) {
+		fsys := fstest.MapFS{}
+		for name, text := range files {
+			fsys[name] = &fstest.MapFile{Data: []byte(text)}
+		}
+		inputs := job.Inputs(unit.Tree{FS: fsys, Root: root, Dir: "."})
+		for _, name := range []string{"api/.dockerignore", "api/Dockerfile", "api/docs/a.md", "api/docs/keep.md", "api/main.go", "web/main.go"} {
+			if slices.ContainsFunc(inputs.Reads, func(r unit.Read) bool {
+				below, inside := strings.CutPrefix(name, r.Path+"/")
+				return r.Path == name || r.Below && inside && r.Match(below)
+			}) {
+				read = append(read, filepath.Base(name))
+			}
+		}
+		return read, len(inputs.Unknown)
+	}
+	job := imagebuild.Dockerfile{Context: filepath.Join(root, "api")}
+	for want, files := range map[string]map[string]string{
+		".dockerignore Dockerfile a.md keep.md main.go": {"api/.dockerignore": "docs\n", "api/.containerignore": "main.go\n"},
+		".dockerignore Dockerfile keep.md main.go":      {"api/.dockerignore": "# prose\ndocs/\n!docs/keep.md\nDockerfile\n.dockerignore\n"},
+		".dockerignore Dockerfile a.md keep.md":         {"api/.dockerignore": "docs\n", "api/Dockerfile.dockerignore": "**/*.go\n"},
+	} {
+		if got, unknown := reads(job, files); strings.Join(got, " ") != want || unknown != 0 {
+			t.Errorf("%v: got %v and %d doubts, want %s", files, got, unknown, want)
+		}
+	}
+	for _, job := range []imagebuild.Dockerfile{{Context: filepath.Dir(root)}, {Context: root, Extra: []string{"--build-context=lib=../lib"}}} {
+		if _, unknown := reads(job, nil); unknown == 0 {
+			t.Errorf("%+v raised no doubt", job)
+		}
+	}
+}
