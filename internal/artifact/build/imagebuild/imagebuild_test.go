@@ -46,7 +46,7 @@ func must[T any](value T, err error) T {
 func newBuilder(t *testing.T, inSandbox bool) (*imagebuild.Builder, *image.Client) {
 	t.Setenv("DOCKER_HOST", "unix://"+filepath.Join(t.TempDir(), "none.sock"))
 	t.Setenv("DOCKER_CONFIG", t.TempDir())
-	t.Setenv("REGISTRY_AUTH_FILE", filepath.Join(t.TempDir(), "none.json"))
+	t.Setenv("REGISTRY_AUTH_FILE", filepath.Join(harness.WriteFiles(t, t.TempDir(), map[string]string{"auth.json": "{}"}), "auth.json"))
 	kept := cache.Open(t.TempDir())
 	client := image.NewClient(image.Options{AWS: cloud.NewSession(cloud.Options{Dial: sandbox.Start(t, sim.Options{}).Dial}), Cache: kept, Sandbox: inSandbox})
 	t.Cleanup(func() {
