@@ -97,5 +97,5 @@ func TestGoHandlerRuns(t *testing.T) {
 	expect(t, "the reply after an edit", l.invoke(l.zip(moved), "world"), "bye world")
 
 	l.write(tree{"fn/main.go": "package main\nfunc main() { missing() }\n"})
-	l.fails(job, "program-failed", "undefined: missing", "env GOOS=linux GOARCH=")
+	l.fails(job, "program-failed", "undefined: missing", "env GOOS=linux GOARCH="+runtime.GOARCH)
 }

@@ -105,7 +105,8 @@ func TestDoubtCountsAsChange(t *testing.T) {
 	files := tree{"go.mod": "module m", "fn/main.go": `package main; import "C"`}
 	l := newLab(t, files)
 	job := l.job("provided.al2023", "BuildMethod: go1.x")
-	expect(t, "two fingerprints differ", l.fingerprint(job) != l.fingerprint(job), true)
+	first := l.fingerprint(job)
+	expect(t, "two fingerprints differ", first != l.fingerprint(job), true)
 	expect(t, "doubts about cgo", len(build.GoInputs(inMemory(files), "fn").Unknown), 1)
 
 	files = tree{"go.mod": "module m\nreplace x => ../outside", "fn/main.go": "package main"}

@@ -122,7 +122,7 @@ func (l *lab) zip(job build.Job) packaged {
 	return p
 }
 
-func (l *lab) fails(job build.Job, code string, words ...string) *diag.Error {
+func (l *lab) fails(job build.Job, code string, words ...string) diag.Error {
 	l.Helper()
 	_, err := l.try(job)
 	if diag.CodeOf(err) != code {
@@ -133,7 +133,7 @@ func (l *lab) fails(job build.Job, code string, words ...string) *diag.Error {
 			l.Errorf("%q is not in %s", word, explained(err))
 		}
 	}
-	return diag.From(err)
+	return *diag.From(err)
 }
 
 func explained(err error) string {

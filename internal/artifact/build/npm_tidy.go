@@ -60,7 +60,7 @@ func checkCompiled(ctx context.Context, dir string, target nodeTarget, hostNode 
 				Then("build on Linux %s, or with `sam build --use-container` and deploy its output", target.architecture)
 		}
 	}
-	if _, err := fs.Stat(folder, "config.gypi"); err != nil {
+	if gyp, _ := fs.Glob(folder, "config.gypi"); len(gyp) == 0 {
 		return nil
 	}
 	if len(modules) > 0 {
