@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -28,15 +27,8 @@ type terraRun struct {
 	runners  map[*workspace]*terra.Runner
 }
 
-// terraRuns holds a *terraRun for each *app.
-var terraRuns sync.Map
-
 func (a *app) terra() *terraRun {
-	run, known := terraRuns.LoadOrStore(a, &terraRun{runners: map[*workspace]*terra.Runner{}})
-	if !known {
-		a.closers = append(a.closers, func() { terraRuns.Delete(a) })
-	}
-	return run.(*terraRun)
+	return shared(a, func() *terraRun { return &terraRun{runners: map[*workspace]*terra.Runner{}} })
 }
 
 func (w *workspace) terraRunner() *terra.Runner {
