@@ -118,9 +118,11 @@ func (b *batch) borrow(pieces []piece) (count int, err error) {
 }
 
 func (b *batch) compress(p *piece, m *member) error {
-	p.raw = extend(&b.raw, p.size)
-	if err := m.read(p.raw, p.offset, p.offset+p.size, func([]byte) error { return nil }); err != nil {
-		return err
+	if p.raw = m.held; p.raw == nil {
+		p.raw = extend(&b.raw, p.size)
+		if err := m.read(p.raw, p.offset, p.offset+p.size, func([]byte) error { return nil }); err != nil {
+			return err
+		}
 	}
 	compressor := compressors.Get().(*flate.Writer)
 	defer compressors.Put(compressor)

@@ -27,6 +27,8 @@ type member struct {
 	content
 	// hashed says that content is filled in.
 	hashed bool
+	// held, if set, is the bytes that were hashed, which saves opening the file again.
+	held []byte
 }
 
 // content identifies the bytes of a file.

@@ -21,10 +21,21 @@ var readBuffers = sync.Pool{New: func() any { return new(readBuffer) }}
 // Fingerprint is a hex digest of the names, modes and content of the files. It
 // is the same on every machine, and reads only the files whose stamps have moved.
 func (s *Selection) Fingerprint(ctx context.Context) (string, error) {
+	return s.fingerprintHolding(ctx, 0)
+}
+
+// Opening a small file costs as much as compressing it, so Zip holds on to those that it hashes.
+const (
+	heldFileSize = 8 << 10
+	heldTotal    = 16 << 20
+)
+
+// fingerprintHolding is Fingerprint, keeping up to room bytes of small files in memory.
+func (s *Selection) fingerprintHolding(ctx context.Context, room int64) (string, error) {
 	if s.fingerprint != "" {
 		return s.fingerprint, nil
 	}
-	if err := s.hashMembers(ctx); err != nil {
+	if err := s.hashMembers(ctx, room); err != nil {
 		return "", err
 	}
 	digest := sha256.New()
@@ -38,7 +49,7 @@ func (s *Selection) Fingerprint(ctx context.Context) (string, error) {
 	return s.fingerprint, nil
 }
 
-func (s *Selection) hashMembers(ctx context.Context) error {
+func (s *Selection) hashMembers(ctx context.Context, room int64) error {
 	area := s.cache.Area(stampsArea)
 	records := map[*origin][]byte{}
 	if stampsAreReliable {
@@ -48,8 +59,12 @@ func (s *Selection) hashMembers(ctx context.Context) error {
 	}
 	var unknown []*member
 	for _, m := range s.members {
-		if !m.hashed {
-			unknown = append(unknown, m)
+		if m.hashed {
+			continue
+		}
+		unknown = append(unknown, m)
+		if m.held = nil; m.Size > 0 && m.Size <= min(heldFileSize, room) {
+			m.held, room = make([]byte, m.Size), room-m.Size
 		}
 	}
 	if len(unknown) == 0 {
@@ -58,6 +73,9 @@ func (s *Selection) hashMembers(ctx context.Context) error {
 	task := report.Start(ctx, "reading %s", s.title())
 	defer task.End()
 	err := eachMember(ctx, unknown, func(ctx context.Context, m *member, buffer []byte) error {
+		if m.held != nil {
+			buffer = m.held
+		}
 		digest, crc := sha256.New(), uint32(0)
 		err := m.read(buffer, 0, m.Size, func(data []byte) error {
 			digest.Write(data)

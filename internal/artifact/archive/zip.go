@@ -78,7 +78,7 @@ func (s *Selection) Zip(ctx context.Context) (*Zip, error) {
 	if err := s.Check(); err != nil {
 		return nil, err
 	}
-	fingerprint, err := s.Fingerprint(ctx)
+	fingerprint, err := s.fingerprintHolding(ctx, heldTotal)
 	if err != nil {
 		return nil, err
 	}
