@@ -61,8 +61,8 @@ func batches(members []*member, donors donors) iter.Seq[*batch] {
 		b := fresh()
 		for index, m := range members {
 			p, end := piece{index: index, first: true}, m.Size
-			if held, found := donors[m.digest]; found {
-				p.donor, p.offset, p.method, end = held.zip, held.data, held.method, held.data+held.size
+			if donor, held := donors.find(m.digest[:]); donor != nil {
+				p.donor, p.offset, p.method, end = donor, held.data, held.method, held.data+held.size
 			}
 			for !p.last {
 				p.size = min(chunkSize, end-p.offset)
@@ -83,8 +83,15 @@ func batches(members []*member, donors donors) iter.Seq[*batch] {
 
 // fill reads or compresses each piece.
 func (b *batch) fill(members []*member) error {
-	b.raw = slices.Grow(b.raw[:0], int(b.size))
-	b.packed = slices.Grow(b.packed[:0], int(b.size))
+	var fresh int64
+	for _, p := range b.pieces {
+		if p.donor == nil && members[p.index].held == nil {
+			fresh += p.size
+		}
+	}
+	// Most code shrinks to under a third. Either buffer grows if it must.
+	b.raw = slices.Grow(b.raw[:0], int(fresh))
+	b.packed = slices.Grow(b.packed[:0], int(b.size-fresh*2/3))
 	for rest := b.pieces; len(rest) > 0; {
 		count, err := 1, error(nil)
 		if rest[0].donor != nil {
@@ -126,7 +133,7 @@ func (b *batch) compress(p *piece, m *member) error {
 	}
 	compressor := compressors.Get().(*flate.Writer)
 	defer compressors.Put(compressor)
-	out := bytes.NewBuffer(b.packed[len(b.packed):])
+	out, start := bytes.NewBuffer(b.packed), len(b.packed)
 	compressor.Reset(out)
 	finish := compressor.Flush
 	if p.last {
@@ -137,13 +144,12 @@ func (b *batch) compress(p *piece, m *member) error {
 	} else if err := finish(); err != nil {
 		return err
 	}
-	if !m.streamed() && out.Len() >= len(p.raw) {
+	if !m.streamed() && out.Len()-start >= len(p.raw) {
 		p.method, p.packed = methodStore, p.raw
 		return nil
 	}
-	p.method, p.packed = methodDeflate, out.Bytes()
-	// Unless the output outgrew the batch's buffer, it lies there.
-	b.packed = b.packed[:min(len(b.packed)+out.Len(), cap(b.packed))]
+	b.packed = out.Bytes()
+	p.method, p.packed = methodDeflate, b.packed[start:]
 	return nil
 }
 

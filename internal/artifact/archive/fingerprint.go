@@ -27,7 +27,7 @@ func (s *Selection) Fingerprint(ctx context.Context) (string, error) {
 // Opening a small file costs as much as compressing it, so Zip holds on to those that it hashes.
 const (
 	heldFileSize = 8 << 10
-	heldTotal    = 16 << 20
+	heldTotal    = 12 << 20
 )
 
 // fingerprintHolding is Fingerprint, keeping up to room bytes of small files in memory.

@@ -25,6 +25,7 @@ type Selection struct {
 	origins []*origin
 	// members is sorted by name.
 	members     []*member
+	files       []File
 	began       time.Time
 	fingerprint string
 }
@@ -40,7 +41,7 @@ type LeftOut struct {
 func (l LeftOut) IsSecret() bool { return l.Why == whySecrets && strings.HasSuffix(l.Path, ".env") }
 
 // workers is how many goroutines share a job. The cap bounds memory on large machines.
-func workers() int { return min(runtime.GOMAXPROCS(0), 16) }
+func workers() int { return min(runtime.GOMAXPROCS(0), 8) }
 
 // Select finds the files of spec without reading them, and reports what it left
 // out. It fails on a link loop or a dangling link, and where the function
@@ -125,13 +126,15 @@ func (s *Selection) Has(name string) bool {
 	return found
 }
 
-// Files lists the selection by name.
+// Files lists the selection by name. The caller must not change the list.
 func (s *Selection) Files() []File {
-	files := make([]File, len(s.members))
-	for i, m := range s.members {
-		files[i] = m.File
+	if s.files == nil {
+		s.files = make([]File, len(s.members))
+		for i, m := range s.members {
+			s.files[i] = m.File
+		}
 	}
-	return files
+	return s.files
 }
 
 // title names the selection in messages: by the user's own folders, where it has any.

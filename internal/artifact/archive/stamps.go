@@ -3,6 +3,7 @@ package archive
 import (
 	"bytes"
 	"crypto/sha256"
+	"hash/crc32"
 	"time"
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/cache"
@@ -12,6 +13,9 @@ import (
 // name and stamp. The stamp includes the change time, which no program can set.
 
 const stampsArea = "file-hashes"
+
+// stampRowSize is that of a row without its name: the name's length, the stamp and the content.
+const stampRowSize = 2 + 4*8 + sha256.Size + crc32.Size
 
 // settle is how long a file must have been still for its stamp to be recorded.
 // A newer one could be written again within the same tick of the file system's
@@ -43,7 +47,11 @@ func (o *origin) remember(area cache.Area, record []byte, began time.Time) error
 	settled := began.Add(-settle).UnixNano()
 	// Read-only images give every file one early time, whatever its content.
 	earliest := time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano()
-	data := make([]byte, 0, len(record)+1024)
+	size := crc32.Size
+	for _, m := range o.members {
+		size += len(m.Name) + stampRowSize
+	}
+	data := make([]byte, 0, size)
 	for _, m := range o.members {
 		if st := m.stamp; m.hashed && st.changed > earliest && st.changed < settled && st.modified < settled {
 			data = append(le.AppendUint16(data, uint16(len(m.below()))), m.below()...)

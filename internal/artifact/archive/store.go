@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -46,9 +47,11 @@ type storedZip struct {
 	// crc finds damage at a tenth of the cost of SHA-256.
 	crc uint32
 
-	// file and contents, the rest of the index, are set by openStored.
-	file     *os.File
-	contents *recordReader
+	// file and rows are set by openStored.
+	file *os.File
+	rows []byte
+	// rowAt finds a row by the first bytes of its digest, which makes a small map.
+	rowAt map[uint64]uint32
 }
 
 func (z *storedZip) name() string { return hex.EncodeToString(z.sha256[:]) + ".zip" }
@@ -56,7 +59,8 @@ func (z *storedZip) name() string { return hex.EncodeToString(z.sha256[:]) + ".z
 // openStored returns the zip of a fingerprint, read through and found whole, or nil.
 func openStored(area cache.Area, fingerprint string) *storedZip {
 	r := loadRecord(area, indexName(fingerprint))
-	z := &storedZip{sha256: [sha256.Size]byte(r.bytes(sha256.Size)), size: int64(r.uint64()), crc: r.uint32(), contents: r}
+	z := &storedZip{sha256: [sha256.Size]byte(r.bytes(sha256.Size)), size: int64(r.uint64()), crc: r.uint32()}
+	z.rows = r.rest
 	found := false
 	if !r.short {
 		z.path, found = area.Get(z.name())
@@ -85,27 +89,35 @@ func (z *storedZip) readAt(data []byte, offset int64) error {
 	return nil
 }
 
-// donors says, by the digest of a file's content, where an earlier zip holds it compressed.
-type donors map[[sha256.Size]byte]donated
+// rowSize is that of a row of an index: a file's digest, then the offset, size and method of its data.
+const rowSize = sha256.Size + 4 + 4 + 2
 
-type donated struct {
-	zip *storedZip
-	placed
+// donors is the earlier zips from which compressed data can be copied.
+type donors []*storedZip
+
+func (d *donors) add(z *storedZip) {
+	z.rowAt = make(map[uint64]uint32, len(z.rows)/rowSize)
+	for at := 0; at+rowSize <= len(z.rows); at += rowSize {
+		z.rowAt[le.Uint64(z.rows[at:])] = uint32(at)
+	}
+	*d = append(*d, z)
 }
 
-func (d donors) add(z *storedZip) {
-	for r := z.contents; r.more(); {
-		digest := [sha256.Size]byte(r.bytes(sha256.Size))
-		if at := (placed{data: int64(r.uint32()), size: int64(r.uint32()), method: r.uint16()}); !r.short {
-			d[digest] = donated{z, at}
+// find returns a zip that holds content of this digest, and where, or nil.
+func (d donors) find(digest []byte) (*storedZip, placed) {
+	for _, z := range d {
+		if at, found := z.rowAt[le.Uint64(digest)]; found && bytes.HasPrefix(z.rows[at:], digest) {
+			r := recordReader{rest: z.rows[at+sha256.Size:]}
+			return z, placed{data: int64(r.uint32()), size: int64(r.uint32()), method: r.uint16()}
 		}
 	}
+	return nil, placed{}
 }
 
 // store writes the selection's zip into the cache, with what it can take from
 // the latest zip of each of its sources.
 func (s *Selection) store(ctx context.Context, area cache.Area) (*storedZip, error) {
-	held, tried := make(donors, len(s.members)), map[string]bool{"": true}
+	held, tried := donors{}, map[string]bool{"": true}
 	for _, o := range s.origins {
 		if last := string(loadRecord(area, o.key()+".last").rest); !tried[last] {
 			tried[last] = true
@@ -128,7 +140,7 @@ func (s *Selection) store(ctx context.Context, area cache.Area) (*storedZip, err
 	if err != nil {
 		return nil, err
 	}
-	index := append(make([]byte, 0, 48+42*len(places)), z.sha256[:]...)
+	index := append(make([]byte, 0, 48+rowSize*len(places)), z.sha256[:]...)
 	index = le.AppendUint32(le.AppendUint64(index, uint64(z.size)), z.crc)
 	for i, at := range places {
 		index = append(index, s.members[i].digest[:]...)
