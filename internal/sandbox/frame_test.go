@@ -36,8 +36,11 @@ func TestUnknownCallsAreRefused(t *testing.T) {
 		s.has(failure(s.lambda.ListFunctions(s.ctx, &lambda.ListFunctionsInput{})), "does not model lambda GET")
 		s.has(failure(s.s3.DeleteObjectTagging(s.ctx, &s3.DeleteObjectTaggingInput{Bucket: new("code"), Key: new("k")})), "does not model s3 DELETE")
 		reply, err := s.Client().Get("https://example.com/")
-		s.equal(must(reply, err).StatusCode, http.StatusNotImplemented)
-		reply.Body.Close()
+		if err != nil {
+			s.Fatal(err)
+		}
+		defer reply.Body.Close()
+		s.equal(reply.StatusCode, http.StatusNotImplemented)
 	})
 }
 

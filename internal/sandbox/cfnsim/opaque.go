@@ -120,8 +120,12 @@ func opaqueAttribute(s sim.Scope, r *Resource, name string) any {
 		return r.Properties[name]
 	case ends("Ids", "Blocks", "NameServers", "SecurityGroups", "DnsEntries", "Addresses"):
 		return []any{made + "-1", made + "-2"}
+	case ends("Id", "ID") && strings.HasPrefix(r.PhysicalID, "arn:"):
+		return sim.Hash(r.Name)[:26]
 	case name == "QueueUrl", ends("Id", "ID"):
 		return r.PhysicalID
+	case name == "StreamArn":
+		return opaqueARN(s, &r.Resource) + "/stream/" + sim.Hash(r.Name)[:10]
 	case ends("Arn", "ARN"):
 		return opaqueARN(s, &r.Resource)
 	case ends("Url", "URL", "ApiEndpoint"):

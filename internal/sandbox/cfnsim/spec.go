@@ -116,8 +116,8 @@ func (c region) template(blob sim.Blob) (template.Map, error) {
 }
 
 // process runs a draft's macros, and checks the result.
-func (c region) process(stack *Stack, d draft) (Spec, error) {
-	t, err := d.source, error(nil)
+func (c region) process(stack *Stack, d draft) (_ Spec, err error) {
+	t := d.source
 	if !template.UsesMacros(t) {
 		d.Processed = cmp.Or(d.Processed, d.Original)
 	} else if t, err = c.runMacros(stack, d); err != nil {

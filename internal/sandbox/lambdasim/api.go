@@ -222,8 +222,8 @@ func updateAlias(r *sim.Request, in *struct {
 	return getAlias(r)
 }
 
-// CrashVariable, among a function's variables, makes Invoke report a function error with its value.
-const CrashVariable = "FIRSTGO_SIM_CRASH"
+// crashVariable, among a function's variables, makes Invoke report a function error with its value.
+const crashVariable = "FIRSTGO_SIM_CRASH"
 
 func invoke(r *sim.Request) (any, error) {
 	f, qualifier, err := seen(r)
@@ -236,7 +236,7 @@ func invoke(r *sim.Request) (any, error) {
 	v := f.Serving(qualifier)
 	reply := &sim.Reply{Header: http.Header{"X-Amz-Executed-Version": {v.Number}}}
 	payload := map[string]string{"simulated": "the sandbox does not run code", "codeSha256": v.CodeSha256}
-	crash := v.Environment.Variables[CrashVariable]
+	crash := v.Environment.Variables[crashVariable]
 	if v.ImageURI != "" && !slices.Contains(v.Architectures, v.ImageArchitecture) {
 		crash = "exec format error"
 	}

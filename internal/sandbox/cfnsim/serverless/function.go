@@ -3,6 +3,7 @@ package serverless
 import (
 	"cmp"
 	"maps"
+	"strconv"
 	"strings"
 
 	"github.com/firstgo-dev/firstgo/internal/sandbox/cfnsim/template"
@@ -32,6 +33,10 @@ func (x *expansion) function(s source) error {
 	}
 	if config := s.properties["FunctionUrlConfig"]; config != nil {
 		x.add(s, s.id+"Url", "AWS::Lambda::Url", merge(template.MapAt(config), tree{"TargetFunctionArn": target}))
+		if template.TextAt(config, "AuthType") == "NONE" {
+			x.add(s, s.id+"UrlPublicPermissions", "AWS::Lambda::Permission", tree{"Action": "lambda:InvokeFunctionUrl", "FunctionName": target})
+			x.add(s, s.id+"URLInvokeAllowPublicAccess", "AWS::Lambda::Permission", tree{"Action": "lambda:InvokeFunction", "FunctionName": target})
+		}
 	}
 	if config := s.properties["EventInvokeConfig"]; config != nil {
 		x.add(s, s.id+"EventInvokeConfig", "AWS::Lambda::EventInvokeConfig", merge(template.MapAt(config), tree{"FunctionName": ref(s.id)}))
@@ -107,6 +112,12 @@ func (x *expansion) alias(s source, function tree) (tree, error) {
 		return nil, template.Refusal("'AutoPublishAlias' must be a string or a Ref to a template parameter")
 	}
 	content := merge(template.MapAt(function["Code"]), tree{"MemorySize": function["MemorySize"]})
+	if memory, err := strconv.Atoi(template.TextAt(function, "MemorySize")); err == nil {
+		content["MemorySize"] = memory // SAM hashes it as a number
+	}
+	if on := template.At(function, "SnapStart", "ApplyOn"); on != nil && on != "None" {
+		content["SnapStart"] = function["SnapStart"]
+	}
 	maps.Copy(content, template.MapAt(function["Environment"]))
 	if s.properties["AutoPublishAliasAllProperties"] == "true" {
 		content = function

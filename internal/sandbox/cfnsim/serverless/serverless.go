@@ -1,7 +1,7 @@
-// Package serverless models the SAM transform. It makes the resources that SAM
-// makes, under the same logical ids, but only functions, versions, aliases,
-// layers and applications have all their properties. The rest are stand-ins that
-// change when their source does.
+// Package serverless models the SAM transform. It makes the main resources that
+// SAM makes, under the same logical ids bar some hashes, but only functions,
+// versions, aliases, layers and applications have all their properties. The rest
+// are stand-ins that change when their source does.
 package serverless
 
 import (
@@ -82,7 +82,9 @@ func (x *expansion) expand(kind string, s source) error {
 		properties["KeySchema"] = s.properties["PrimaryKey"]
 		x.addMain(s, s.id, "AWS::DynamoDB::Table", properties)
 	case "GraphQLApi":
-		x.addMain(s, s.id, "AWS::AppSync::GraphQLApi", s.properties)
+		x.addMain(s, s.id, "AWS::AppSync::GraphQLApi", without(s.properties, "SchemaUri", "SchemaInline", "DataSources", "Functions", "Resolvers"))
+		// One stand-in holds the rest, since it may need functions that need the API.
+		x.add(s, s.id+"Schema", "AWS::AppSync::GraphQLSchema", merge(s.properties, tree{"ApiId": getAtt(s.id, "ApiId")}))
 		return x.checkLocation(s, "SchemaUri")
 	case "Connector":
 		x.add(s, s.id+"Policy", "AWS::IAM::ManagedPolicy", tree{"PolicyDocument": s.properties})
