@@ -109,7 +109,12 @@ func (x *expansion) add(s source, id, kind string, properties tree) tree {
 // addMain makes the resource that takes its source's place.
 func (x *expansion) addMain(s source, id, kind string, properties tree) tree {
 	definition := x.add(s, id, kind, properties)
-	maps.Copy(definition, without(s.definition, "Type", "Properties", "Connectors", "IgnoreGlobals"))
+	// SAM drops any other key beside Properties, where CloudFormation would refuse it.
+	for _, attribute := range []string{"DependsOn", "UpdatePolicy", "Metadata"} {
+		if value := s.definition[attribute]; value != nil {
+			definition[attribute] = value
+		}
+	}
 	return definition
 }
 

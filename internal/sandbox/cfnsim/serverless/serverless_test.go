@@ -15,6 +15,7 @@ func TestLogicalIDsAreSAMs(t *testing.T) {
 Resources:
   F:
     Type: AWS::Serverless::Function
+    Stray: is dropped
     Properties:
       CodeUri: s3://code/f.zip
       Runtime: python3.13
