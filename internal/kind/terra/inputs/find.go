@@ -88,12 +88,14 @@ func (t *Tree) leftByStack(dir string) bool {
 
 func (t *Tree) terragruntUnit(dir string) (Unit, *config) {
 	s, u := t.begin(dir, ordering), Unit{Dir: dir, Terragrunt: true}
-	if origin := t.files.generated[dir]; origin != nil {
-		u.Stack, s.trace.unordered = origin.stack, slices.Clone(origin.trace.unordered)
-	}
 	c := s.open(s.configIn(dir), nil)
 	u.Dependencies = c.dependencies()
-	u.Unordered = slices.Clone(s.trace.unordered)
+	u.Unordered = s.trace.unordered
+	if origin := t.files.generated[dir]; origin != nil {
+		if u.Stack = origin.stack; len(origin.trace.unordered) > 0 {
+			u.Unordered = slices.Clone(origin.trace.unordered)
+		}
+	}
 	return u, c
 }
 

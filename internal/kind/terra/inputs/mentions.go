@@ -42,16 +42,19 @@ func (m *module) mentionIn(e *expression, bound bindings) {
 		m.trace.doubt(e.place + ": " + e.name + " is a path that is only known at run time")
 	}
 	if written, known := asText(value); known && isSource && written != "" && !strings.ContainsAny(written, "*?[{") {
-		m.require(written, e.place)
+		m.require(e.place, written)
 	}
 	m.mention(value, e.name, m.through(e.place))
 }
 
-// require puts the unit in doubt if a path that must exist is not in the repository.
-func (m *module) require(written, place string) {
-	names := m.locate(written)
+// require puts the unit in doubt if none of the paths, of which one must exist, is in the repository.
+func (m *module) require(place string, written ...string) {
+	var names []string
+	for _, name := range written {
+		names = append(names, m.locate(name)...)
+	}
 	if len(names) > 0 && !slices.ContainsFunc(names, func(name string) bool { return m.files.typeOf(name) != absent || m.writes(name) }) {
-		m.trace.doubt(place + ": " + written + " " + errMissing.Error())
+		m.trace.doubt(place + ": " + written[0] + " " + errMissing.Error())
 	}
 }
 

@@ -139,11 +139,12 @@ func (m *module) call(b *block) {
 	if len(instances) == 0 { // its code is loaded all the same, and says how its resources are destroyed
 		instances = []bindings{nil}
 	}
-	for _, dir := range m.childDirs(written) {
+	dirs := m.childDirs(written)
+	m.require(b.place, dirs...)
+	for _, dir := range dirs {
 		if m.cycle(m.callers, path.Join(m.copy.dir, dir), b.place, "call") {
 			continue
 		}
-		m.require(dir, b.place)
 		for _, bound := range instances {
 			if m.spent++; m.spent > maxEvaluations {
 				m.trace.doubt(b.place + ": the modules are too many to evaluate")

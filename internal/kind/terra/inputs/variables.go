@@ -124,30 +124,17 @@ func (m *module) extraArguments(c *config, b *block) {
 	if environment := c.value(b.attribute("env_vars")); isMapping(environment) {
 		m.mention(environment, "", via)
 		for key, value := range environment.Elements() {
-			text, known := asText(value)
 			if name, isVariable := strings.CutPrefix(key.AsString(), "TF_VAR_"); isVariable {
 				m.setTo(name, cty.DynamicVal) // it ranks below files, so whether it wins is left open
-			} else if known && strings.HasPrefix(key.AsString(), "TF_CLI_ARGS") {
-				m.commandLine(strings.Fields(text), via)
+			} else if strings.HasPrefix(key.AsString(), "TF_CLI_ARGS") {
+				m.commandLine(splitWords(value), b.place, via)
 			}
 		}
 	}
 	if arguments := c.value(b.attribute("arguments")); enumerable(arguments) {
-		var words []string
-		for _, argument := range arguments.Elements() {
-			word, known := asText(argument)
-			flag, _, hasValue := strings.Cut(knownPrefix(argument), "=")
-			afterFile := len(words) > 0 && strings.HasSuffix(words[len(words)-1], "-var-file")
-			if !known && (afterFile || strings.HasSuffix(flag, "-var-file") || !hasValue) {
-				m.trace.doubt(b.place + ": an argument is only known at run time, and may name a file")
-			} else if !known && (strings.HasSuffix(flag, "-var") || !strings.HasPrefix(flag, "-")) {
-				defer func() { m.settings = append(m.settings, anything) }()
-			}
-			words = append(words, word)
-		}
-		m.commandLine(words, via)
+		m.commandLine(arguments.AsValueSlice(), b.place, via)
 	} else if !arguments.IsNull() {
-		m.trace.doubt(b.place + ": the arguments are only known at run time, and may name a file")
+		m.commandLine([]cty.Value{cty.DynamicVal}, b.place, via)
 	}
 	for _, list := range []string{"required_var_files", "optional_var_files"} {
 		names, complete := asTexts(c.value(b.attribute(list)))
@@ -163,19 +150,38 @@ func (m *module) extraArguments(c *config, b *block) {
 	}
 }
 
-func (m *module) commandLine(words []string, via []string) {
-	for i, word := range words {
-		flag, value, joined := strings.Cut(word, "=")
-		if !joined && i+1 < len(words) {
-			value = words[i+1]
+func splitWords(line cty.Value) (words []cty.Value) {
+	text, known := asText(line)
+	if !known {
+		return []cty.Value{line}
+	}
+	for word := range strings.FieldsSeq(text) {
+		words = append(words, cty.StringVal(strings.NewReplacer(`"`, "", "'", "").Replace(word)))
+	}
+	return words
+}
+
+// commandLine takes in the flags among words, any of which may be unknown in part.
+func (m *module) commandLine(words []cty.Value, place string, via []string) {
+	for i := 0; i < len(words); i++ {
+		flag, value, joined := strings.Cut(knownPrefix(words[i]), "=")
+		flag, known := strings.TrimLeft(flag, "-"), words[i].IsKnown()
+		if !joined && known && i+1 < len(words) && slices.Contains([]string{"var-file", "var", "backend-config"}, flag) {
+			i++
+			value, known, joined = knownPrefix(words[i]), words[i].IsKnown(), true
 		}
-		switch strings.TrimLeft(flag, "-") {
-		case "var-file":
+		switch {
+		case !known && (flag == "var-file" || !joined && strings.HasPrefix("var-file", flag)):
+			m.trace.doubt(place + ": an argument is only known at run time, and may name a file")
+		case !known && flag == "var":
+			m.settings = append(m.settings, anything)
+		case !known:
+		case flag == "var-file":
 			m.variablesFile(value, true, via)
-		case "var":
+		case flag == "var":
 			name, text, _ := strings.Cut(value, "=")
 			m.set(name, text)
-		case "backend-config":
+		case flag == "backend-config":
 			m.mention(cty.StringVal(value), "file", via)
 		}
 	}

@@ -1,0 +1,91 @@
+package test
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/test/harness"
+)
+
+// monorepo commits count Terragrunt units, ten to an environment, and then a change to two of the ten shared files.
+func monorepo(b *testing.B, count int) (dir string, affected []string) {
+	files := map[string]string{
+		"root.hcl": `locals {
+  account = read_terragrunt_config(find_in_parent_folders("account.hcl")).locals
+  region  = read_terragrunt_config(find_in_parent_folders("region.hcl")).locals
+  env     = read_terragrunt_config(find_in_parent_folders("env.hcl")).locals
+}
+inputs = { prefix = join("-", [local.account.name, local.region.name, local.env.name]) }
+`,
+		"modules/app/main.tf":   "variable \"prefix\" {}\nmodule \"label\" {\n  source = \"../label\"\n  text   = var.prefix\n}\n",
+		"modules/label/main.tf": "variable \"text\" {}\n",
+	}
+	named := func(name string) string { return fmt.Sprintf("locals { name = %q }\n", name) }
+	for i := range count {
+		account, component := fmt.Sprintf("account-%03d", i/40), fmt.Sprintf("c%d", i%10)
+		region := fmt.Sprintf("%s/region-%d", account, i/20%2)
+		environment := fmt.Sprintf("%s/env-%d", region, i/10%2)
+		unit, shared := environment+"/services/"+component, "_envcommon/"+component+".hcl"
+		files[account+"/account.hcl"], files[region+"/region.hcl"], files[environment+"/env.hcl"] = named(account), named(region), named(environment)
+		files[shared] = `terraform { source = "${dirname(find_in_parent_folders("root.hcl"))}/modules//app" }
+inputs = { container = jsondecode(file("${get_terragrunt_dir()}/container.json")) }
+`
+		if i%10 > 0 {
+			files[shared] += "dependency \"base\" {\n  config_path  = \"${get_terragrunt_dir()}/../c0\"\n  mock_outputs = { id = \"mock\" }\n}\n"
+		}
+		files[unit+"/container.json"] = fmt.Sprintf("{\"image\": %q}\n", unit)
+		files[unit+"/terragrunt.hcl"] = fmt.Sprintf(`# %s
+include "root" { path = find_in_parent_folders("root.hcl") }
+include "shared" { path = "${dirname(find_in_parent_folders("root.hcl"))}/%s" }
+`, unit, shared)
+		if component == "c3" || component == "c7" {
+			affected = append(affected, unit)
+		}
+	}
+	dir = harness.WriteFiles(b, b.TempDir(), files)
+	gitIn(b, dir, "init", "--quiet")
+	commitEverything(b, dir)
+	for _, shared := range []string{"_envcommon/c3.hcl", "_envcommon/c7.hcl"} {
+		harness.WriteFiles(b, dir, map[string]string{shared: files[shared] + "locals { size = 2 }\n"})
+	}
+	commitEverything(b, dir)
+	gitIn(b, dir, "gc", "--quiet") // as a clone would be
+	slices.Sort(affected)
+	return dir, affected
+}
+
+// BenchmarkAffected gives the CPU time of firstgo and the git that it runs, and
+// at 2,000 units its ratio to that of Terragrunt's own git filter.
+func BenchmarkAffected(b *testing.B) {
+	for _, count := range []int{2000, 20000} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			dir, want := monorepo(b, count)
+			run := func(args ...string) (lines []string, cpu time.Duration) {
+				command := exec.Command(args[0], args[1:]...)
+				command.Dir, command.Env = dir, harness.Environ(b, harness.ClosedEndpoint)
+				output, err := command.Output()
+				if err != nil {
+					b.Fatalf("%s: %v", args[0], err)
+				}
+				return strings.Fields(string(output)), command.ProcessState.UserTime() + command.ProcessState.SystemTime()
+			}
+			var total time.Duration
+			for b.Loop() {
+				got, cpu := run(binary, "affected", "--base", "HEAD~1", "--head", "HEAD")
+				if total += cpu; !slices.Equal(got, want) {
+					b.Fatalf("%d units were listed, not the %d affected ones", len(got), len(want))
+				}
+			}
+			ours := total.Seconds() / float64(b.N)
+			b.ReportMetric(ours, "cpu-s")
+			if count == 2000 {
+				_, theirs := run(harness.Need(b, "terragrunt"), "find", "--experiment", "mark-many-as-read", "--filter", "[HEAD~1...HEAD]")
+				b.ReportMetric(ours/theirs.Seconds(), "of-terragrunt")
+			}
+		})
+	}
+}
