@@ -107,23 +107,34 @@ func Load(path string) (*yaml.Node, error) {
 // keys expanded, so that no two places share a node. An empty document is an
 // empty mapping. file is only for errors.
 func Parse(file string, data []byte) (*yaml.Node, error) {
+	root, repeats, err := ParseLoosely(file, data)
+	if err == nil && len(repeats) > 0 {
+		return nil, repeats[0]
+	}
+	return root, err
+}
+
+// ParseLoosely is Parse for a format whose own readers let a repeated key take
+// its last value. It returns each repeat rather than failing on it.
+func ParseLoosely(file string, data []byte) (root *yaml.Node, repeats []*diag.Error, err error) {
 	text, err := Text(file, data)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var root *yaml.Node
 	if LooksLikeJSON(text) {
 		var jsonErr error
 		if root, jsonErr = parseJSON(file, text); jsonErr != nil {
 			// YAML may start with a brace too, but is not kept in a .json file.
 			if root, err = parseYAML(file, text); err != nil || strings.HasSuffix(file, ".json") {
-				return nil, jsonErr
+				return nil, nil, jsonErr
 			}
 		}
 	} else if root, err = parseYAML(file, text); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return (&expander{file: file}).expand(root, 0)
+	e := &expander{file: file}
+	root, err = e.expand(root, 0)
+	return root, e.repeats, err
 }
 
 // LooksLikeJSON reports whether text starts as a JSON object or array does.

@@ -10,6 +10,7 @@ import (
 type expander struct {
 	file         string
 	nodes, bytes int
+	repeats      []*diag.Error
 }
 
 func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
@@ -39,22 +40,24 @@ func (e *expander) expand(node *yaml.Node, depth int) (*yaml.Node, error) {
 	return out, nil
 }
 
-// settleKeys refuses a repeated key, and replaces "<<" by the entries that it brings.
+// settleKeys keeps the last value of a repeated key, and replaces "<<" by the entries that it brings.
 func (e *expander) settleKeys(mapping *yaml.Node) error {
-	lines := make(map[string]int, len(mapping.Content)/2)
+	own := make(map[string]int, len(mapping.Content)/2) // each key's place in unique
+	var unique []*yaml.Node
 	merges := false
-	for key := range Entries(mapping) {
+	for key, value := range Entries(mapping) {
 		if key.Kind != yaml.ScalarNode {
 			return Expected(e.file, key, "a key", "a name").Then("quote a value that starts with { or [")
 		}
-		if key.Tag == "!!merge" {
-			merges = true
-		} else if first, repeated := lines[key.Value]; repeated {
-			return diag.Input("duplicate-key", "%s is given twice, here and on line %d", key.Value, first).At(e.file, key.Line)
+		merges = merges || key.Tag == "!!merge"
+		if at, repeated := own[key.Value]; repeated && key.Tag != "!!merge" {
+			e.repeats = append(e.repeats, diag.Input("duplicate-key", "%s is given twice, here and on line %d", key.Value, unique[at].Line).At(e.file, key.Line))
+			unique[at+1] = value
+			continue
 		}
-		lines[key.Value] = key.Line
+		own[key.Value], unique = len(unique), append(unique, key, value)
 	}
-	if !merges {
+	if mapping.Content = unique; !merges {
 		return nil
 	}
 	var content []*yaml.Node
@@ -72,8 +75,8 @@ func (e *expander) settleKeys(mapping *yaml.Node) error {
 				return Expected(e.file, source, "<<", "a map")
 			}
 			for key, value := range Entries(source) {
-				if _, taken := lines[key.Value]; !taken {
-					lines[key.Value] = key.Line
+				if _, taken := own[key.Value]; !taken {
+					own[key.Value] = 0
 					content = append(content, key, value)
 				}
 			}

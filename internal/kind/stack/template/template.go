@@ -39,16 +39,17 @@ type Template struct {
 	text    string
 	slots   []*slot
 	changed bool
+	repeats []*diag.Error
 }
 
 // Parse reads a template from its bytes, and checks its outline.
 func Parse(file string, data []byte) (*Template, error) {
-	root, err := document.Parse(file, data)
+	root, repeats, err := document.ParseLoosely(file, data)
 	if err != nil {
 		return nil, err
 	}
 	text, _ := document.Text(file, data) // Parse has decoded it
-	t := &Template{File: file, Root: root, text: text}
+	t := &Template{File: file, Root: root, text: text, repeats: repeats, changed: len(repeats) > 0}
 	return t, t.checkOutline()
 }
 
@@ -282,7 +283,7 @@ func AsReadBack(text string) string { return unreadable.ReplaceAllString(text, "
 // It cannot tell apart two that differ only outside ASCII.
 func Fingerprint(text string) string {
 	data := []byte(strings.TrimSpace(AsReadBack(text)))
-	if root, err := document.Parse("", append(data, '\n')); err == nil {
+	if root, _, err := document.ParseLoosely("", append(data, '\n')); err == nil {
 		data = document.JSON(longForm(root))
 	}
 	return fmt.Sprintf("%x", sha256.Sum256(data))

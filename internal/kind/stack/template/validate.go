@@ -67,6 +67,9 @@ func (t *Template) Validate() []Finding {
 	}
 	v.looped = slices.ContainsFunc(document.Keys(t.section("Resources")), func(key string) bool { return strings.HasPrefix(key, forEach) })
 
+	for _, repeat := range t.repeats {
+		v.add(Harmless, repeat.Line, repeat.With("as in SAM, the last one counts"))
+	}
 	v.checkSections()
 	for _, r := range resources {
 		v.checkResource(r)
