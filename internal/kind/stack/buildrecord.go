@@ -18,6 +18,7 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/artifact/build"
 	"github.com/firstgo-dev/firstgo/internal/artifact/build/imagebuild"
 	"github.com/firstgo-dev/firstgo/internal/atomicfile"
+	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/samconfig"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
 	"github.com/firstgo-dev/firstgo/internal/report"
@@ -41,6 +42,9 @@ type buildRecord struct {
 	Inputs map[string]string `json:"inputs"`
 	// Output is the digest of the template that was written.
 	Output string `json:"output"`
+
+	// edited says that the built template has been changed since.
+	edited bool
 }
 
 func fileDigest(path string) string {
@@ -143,11 +147,18 @@ func (r *buildRecord) write(dir string) error {
 	return atomicfile.Write(filepath.Join(dir, recordName), append(data, '\n'), 0o644)
 }
 
-// readRecord returns the record of a built template. It is nil unless the template is as we wrote it.
+// readRecord returns the record of a built template, or nil if the build is not ours.
 func readRecord(built string) *buildRecord {
 	var r buildRecord
-	data, err := os.ReadFile(filepath.Join(filepath.Dir(built), recordName))
-	if err != nil || json.Unmarshal(data, &r) != nil || r.Output != fileDigest(built) {
+	dir := filepath.Dir(built)
+	data, err := os.ReadFile(filepath.Join(dir, recordName))
+	if built == "" || err != nil || json.Unmarshal(data, &r) != nil {
+		return nil
+	}
+	r.edited = r.Output != fileDigest(built)
+	// SAM keeps the folder when it builds one resource or from its cache, and then writes build.toml.
+	ours, _ := os.Stat(filepath.Join(dir, recordName))
+	if sams, err := os.Stat(filepath.Join(dir, "..", "build.toml")); err == nil && ours != nil && r.edited && sams.ModTime().After(ours.ModTime()) {
 		return nil
 	}
 	return &r
@@ -182,6 +193,10 @@ func (s *Stack) refreshBuild(ctx context.Context) error {
 		return nil
 	} else if err != nil || changed == "" {
 		return err
+	}
+	if record.edited {
+		return diag.Input("stale-build", "%s has changed since the last build, and building again would lose the edits made to %s", changed, built).
+			Then("run firstgo sam build, then make those edits again")
 	}
 	report.Info(ctx, "building again, since %s has changed since the last build", changed)
 	_, err = again.BuildFolder(ctx)

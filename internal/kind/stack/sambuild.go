@@ -109,7 +109,10 @@ func checkBuildDir(dir string, src *source) error {
 			return refusal.With("it holds " + path)
 		}
 	}
-	entries, _ := os.ReadDir(dir)
+	entries, err := os.ReadDir(dir)
+	if err != nil && exists(dir) {
+		return refusal.With(err.Error())
+	}
 	if len(entries) > 0 && !exists(filepath.Join(dir, recordName)) && filepath.Base(filepath.Dir(dir)) != ".aws-sam" && !exists(filepath.Join(dir, "..", "build.toml")) {
 		return refusal.With("it holds " + entries[0].Name())
 	}

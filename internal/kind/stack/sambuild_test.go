@@ -1,0 +1,193 @@
+package stack_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/sandbox/ecrsim"
+	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
+	"github.com/firstgo-dev/firstgo/test/harness/imagetest"
+	"github.com/firstgo-dev/firstgo/test/harness/scene"
+)
+
+func read(path string) string { return string(must(os.ReadFile(filepath.FromSlash(path)))) }
+
+func TestBuildLeavesSAMsLayout(t *testing.T) {
+	play(t, twoFunctions+"  Child: {Type: AWS::Serverless::Application, Properties: {Location: child/template.yaml}}\n", func(s *scene.Scene) {
+		s.Write("child/template.yaml", child)
+		s.Run(0, "sam build --exclude Worker")
+		for file, want := range map[string]string{
+			"Api/app.py": "API = 1", "Child/Inner/app.py": "API = 1", "Child/template.yaml": "CodeUri: Inner",
+			"template.yaml": "CodeUri: ../../worker",
+		} {
+			if got := read(".aws-sam/build/" + file); !strings.Contains(got, want) {
+				t.Errorf("%s lacks %q:\n%s", file, want, got)
+			}
+		}
+		s.Run(0, "sam deploy").Says("using the build in .aws-sam").Omits("building again")
+		s.Run(0, "deploy --yes").Says("unchanged")
+	})
+}
+
+func TestOurStaleBuildIsRebuilt(t *testing.T) {
+	play(t, twoFunctions, func(s *scene.Scene) {
+		s.Run(0, "sam build")
+		s.Write("api/app.py", "API = 2\n")
+		s.Run(0, "sam deploy").Says("building again, since Api has changed")
+		if got := read(".aws-sam/build/Api/app.py"); got != "API = 2\n" {
+			t.Errorf("the build holds %q", got)
+		}
+		s.Run(0, "sam deploy -t template.yaml --config-file samconfig.toml").Says("unchanged")
+
+		// A step of the user's own that edits the built template does not hide a later change.
+		s.Edit(".aws-sam/build/template.yaml", "Default: dev", "Default: qa")
+		s.Write("api/app.py", "API = 3\n")
+		s.Run(2, "sam deploy").Says("stale-build")
+	})
+}
+
+func TestSAMsBuildIsUsedWithAWarning(t *testing.T) {
+	play(t, twoFunctions, func(s *scene.Scene) {
+		s.Write(".aws-sam/build/template.yaml", strings.NewReplacer("CodeUri: api", "CodeUri: Api", "CodeUri: worker", "CodeUri: Api").Replace(twoFunctions))
+		s.Write(".aws-sam/build/Api/app.py", "BUILT = 1\n")
+		s.Run(0, "deploy --yes").Says("using the build in").Omits("stale")
+		if serving(s, "api") != serving(s, "worker") {
+			t.Error("the sources were deployed, not the build")
+		}
+		later := must(os.Stat("template.yaml")).ModTime().Add(time.Hour)
+		must(0, os.Chtimes("api/app.py", later, later))
+		s.Run(0, "sam deploy").Says(`may be stale: api.app.py is newer`, "unchanged")
+		s.Run(0, "deploy --yes").Says("building from the sources", "2 to change|3 to change")
+	})
+}
+
+func TestBuildNeverReplacesOtherFiles(t *testing.T) {
+	play(t, twoFunctions, func(s *scene.Scene) {
+		s.Write("docs/notes.txt", "keep")
+		for _, dir := range []string{".", "..", "api", "docs", "docs/notes.txt"} {
+			s.Run(2, "sam build -b", dir).Says("bad-build-dir")
+		}
+		if read("docs/notes.txt") != "keep" {
+			t.Error("a file was lost")
+		}
+	})
+}
+
+func TestAPackagedTemplateIsStillVerified(t *testing.T) {
+	play(t, twoFunctions, func(s *scene.Scene) {
+		s.Run(0, "sam package --resolve-s3 --output-template-file out.yaml")
+		s.Run(0, "sam deploy -t out.yaml").Says(" verified ", "Worker runs "+serving(s, "worker"))
+	})
+}
+
+func TestLoopsAndIncludes(t *testing.T) {
+	const template = `Transform: [AWS::LanguageExtensions, AWS::Serverless-2016-10-31]
+Resources:
+  Fn::ForEach::Functions:
+    - Name
+    - [api, worker]
+    - ${Name}Function:
+        Type: AWS::Serverless::Function
+        Properties:
+          FunctionName: !Ref Name
+          Runtime: python3.13
+          Handler: app.handler
+          CodeUri: ./${Name}
+  Queue:
+    Type: AWS::SQS::Queue
+    Properties:
+      Fn::Transform: {Name: AWS::Include, Parameters: {Location: queue.yaml}}
+`
+	play(t, template, func(s *scene.Scene) {
+		s.Write("queue.yaml", "DelaySeconds: 1\n")
+		s.Run(0, "deploy --yes").Says("apiFunction runs "+serving(s, "api"), "workerFunction runs "+serving(s, "worker"))
+		s.Run(0, "sam build")
+		s.Run(0, "sam deploy").Says("unchanged")
+		s.Write("queue.yaml", "DelaySeconds: 2\n")
+		s.Run(0, "sam deploy").Says("change Queue")
+	})
+}
+
+const imageFunction = `Transform: AWS::Serverless-2016-10-31
+Resources:
+  Pdf:
+    Type: AWS::Serverless::Function
+    Properties: {FunctionName: pdf, PackageType: Image, ImageUri: "IMAGE"}
+`
+
+func TestImagesGoByDigestIntoManagedRepositories(t *testing.T) {
+	layout := func(seed uint64, architecture string) string {
+		return strings.TrimPrefix(imagetest.NewLayout(imagetest.Random(imagetest.Spec{Seed: seed, Architecture: architecture})).Write(t), "oci:")
+	}
+	amd, arm := layout(1, "amd64"), layout(2, "arm64")
+	play(t, strings.Replace(imageFunction, "IMAGE", filepath.ToSlash(arm), 1), func(s *scene.Scene) {
+		s.Run(2, "sam deploy").Says("--resolve-image-repos")
+		s.Run(2, "sam deploy --resolve-image-repos").Says("arm64")
+		s.Edit("template.yaml", filepath.ToSlash(arm), filepath.ToSlash(amd))
+		s.Run(2, "sam deploy --image-repository 123456789012.dkr.ecr.eu-west-1.amazonaws.com/pdf").Says("image-region")
+		wantNoWrites(s)
+
+		s.Run(0, "sam deploy --stack-name pdfgen-nightly --resolve-image-repos").Says("pdfgen-nightly-76c87160-CompanionStack", "Pdf runs sha256:", " verified ")
+		s.Edit("template.yaml", "Pdf:", "PdfGenFunction:")
+		s.Edit("template.yaml", "FunctionName: pdf", "FunctionName: pdfgen")
+		s.Run(0, "sam deploy --stack-name pdfgen-nightly --resolve-image-repos").
+			Says("pdfgennightly76c87160/pdfgenfunction3076dc9crepo", "belong to no function now, and are kept: pdfgennightly76c87160/pdf[0-9a-f]{8}repo")
+	})
+}
+
+func TestAMovedTagIsAChange(t *testing.T) {
+	play(t, strings.Replace(imageFunction, "IMAGE", "123456789012.dkr.ecr.us-east-1.amazonaws.com/pdf:latest", 1), func(s *scene.Scene) {
+		for _, release := range []string{"V=1", "V=2"} {
+			var digest string
+			s.With(func(scope sim.Scope) { digest = must(ecrsim.Put(scope, "pdf", "latest", "amd64", release)) })
+			s.Run(0, "deploy --yes").Says("Pdf runs "+digest[strings.Index(digest, "sha256:"):][:19], " verified ")
+		}
+	})
+}
+
+const service = `Parameters:
+  Exit: {Type: String, Default: ""}
+Conditions:
+  Crashes: !Not [!Equals [!Ref Exit, ""]]
+Resources:
+  Cluster: {Type: AWS::ECS::Cluster, Properties: {ClusterName: main}}
+  Task:
+    Type: AWS::ECS::TaskDefinition
+    Properties:
+      Family: web
+      Cpu: "256"
+      Memory: "512"
+      NetworkMode: awsvpc
+      RequiresCompatibilities: [FARGATE]
+      ExecutionRoleArn: arn:aws:iam::123456789012:role/run
+      ContainerDefinitions:
+        - Name: app
+          Image: 123456789012.dkr.ecr.us-east-1.amazonaws.com/web:prod
+          Environment: !If [Crashes, [{Name: FIRSTGO_SIM_EXIT, Value: !Ref Exit}], []]
+  Service:
+    Type: AWS::ECS::Service
+    Properties:
+      ServiceName: web
+      Cluster: !Ref Cluster
+      TaskDefinition: !Ref Task
+      DesiredCount: 2
+      LaunchType: FARGATE
+      NetworkConfiguration: {AwsvpcConfiguration: {Subnets: [subnet-1]}}
+`
+
+func TestAStacksServiceIsVerifiedAndExplained(t *testing.T) {
+	play(t, service, func(s *scene.Scene) {
+		s.With(func(scope sim.Scope) { must(ecrsim.Put(scope, "web", "prod", "amd64", "V=1")) })
+		s.Run(0, "deploy --yes").Says(" verified ", "2 .*tasks")
+
+		crash := s.Run(1, "sam deploy --parameter-overrides Exit=3").Says("exited with code 3", "cancelling the update", "UPDATE_ROLLBACK_COMPLETE")
+		if crash.Took > time.Minute {
+			t.Errorf("a crash loop took %s to report", crash.Took)
+		}
+		s.With(func(scope sim.Scope) { must(ecrsim.Put(scope, "web", "prod", "amd64", "V=2")) })
+		s.Run(1, "deploy --yes").Omits(" verified ", " unchanged")
+	})
+}
