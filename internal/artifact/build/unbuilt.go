@@ -2,7 +2,9 @@ package build
 
 import (
 	"fmt"
+	"io/fs"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -186,4 +188,21 @@ func (s subject) holds(suffixes ...string) bool {
 		}
 	}
 	return false
+}
+
+var (
+	manifestNames    = strings.Fields("requirements.txt pyproject.toml package.json go.mod Makefile Cargo.toml Gemfile pom.xml")
+	sourceExtensions = strings.Fields(".py .js .mjs .cjs .jsx .ts .mts .cts .tsx .go .rs .rb .java .kt .kts .scala .gradle .cs .fs .csproj .fsproj .c .cpp .swift .sh")
+)
+
+// HasSources reports whether the job's source holds anything that a build could
+// start from. One that does not is no unbuilt source, though it may not run.
+func HasSources(job Job) (found bool) {
+	_ = filepath.WalkDir(job.Source+string(filepath.Separator), func(_ string, entry fs.DirEntry, err error) error {
+		if found = err != nil || slices.Contains(manifestNames, entry.Name()) || slices.Contains(sourceExtensions, filepath.Ext(entry.Name())); found {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return found || job.Manifest != ""
 }

@@ -154,6 +154,9 @@ func (s *Stack) needsBuild(src *source, asset *template.Asset) bool {
 		return false
 	}
 	job := s.job(asset)
+	if s.mode != building && !build.HasSources(job) {
+		return false // SAM would ship it as it is, and there is nothing to build it from
+	}
 	runtimes := []string{job.Runtime}
 	if asset.Lambda.Unknown == "Runtime" {
 		runtimes = []string{"python3.13", "nodejs22.x", "java21", "provided.al2023"}
@@ -216,6 +219,11 @@ func (s *Stack) zip(ctx context.Context, src *source, asset *template.Asset) (*a
 	}
 	if s.mode == building && !src.prebuilt && buildable(asset) && build.Check(s.job(asset)) == nil {
 		return s.tools.Builder.Zip(ctx, s.job(asset))
+	}
+	if buildable(asset) && !src.isOutput(asset) {
+		if reason := build.Unbuilt(s.job(asset)); reason != "" {
+			report.Warn(ctx, "%s is shipped as it is, and may not run: %s", asset.Name, reason)
+		}
 	}
 	spec := archive.Spec{
 		Sources:   []archive.Source{{Path: asset.Path, Verbatim: src.record != nil && src.isOutput(asset)}},

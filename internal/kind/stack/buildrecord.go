@@ -179,7 +179,7 @@ func (s *Stack) refreshBuild(ctx context.Context) error {
 		return template.Join(dir, path)
 	}
 	again := *s
-	again.mode, again.settings.Warnings, again.settings.Parameters = shipping, nil, nil
+	again.mode, again.settings.Warnings, again.settings.Parameters = building, nil, nil
 	b := &again.settings.Build
 	again.settings.Template, b.Dir, b.BaseDir, b.Manifest, b.Only, b.Exclude = at(record.Template), dir, at(record.BaseDir), at(record.Manifest), record.Only, record.Exclude
 	for name, value := range record.Parameters {

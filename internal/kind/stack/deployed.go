@@ -25,6 +25,7 @@ type deployed struct {
 	Changed bool      `json:"changed,omitempty"`
 
 	// The template is at URL, or else is Body, less the defaults of its secrets.
+	// Both are empty if it has a secret elsewhere.
 	URL         string `json:"template_url,omitempty"`
 	Body        string `json:"template,omitempty"`
 	Fingerprint string `json:"fingerprint"`
@@ -89,6 +90,9 @@ func (s *Stack) restoredGoal(_ context.Context, applied unit.Applied, live *cfn.
 	}
 	if !live.Deployed() {
 		return nil, diag.Input("nothing-to-roll-back", "stack %s no longer exists", s.settings.Stack).Then("deploy it again from the sources")
+	}
+	if d.URL == "" && d.Body == "" {
+		return nil, diag.Input("not-restorable", "that deployment's template is not on record, since it spelt out a secret").Then("deploy the earlier commit")
 	}
 	g := &goal{proposal: s.proposal(), upload: func(context.Context) error { return nil }}
 	g.proposal.URL, g.proposal.Body, g.proposal.Tags, g.proposal.Parameters = d.URL, d.Body, d.Tags, map[string]string{}

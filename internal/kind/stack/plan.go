@@ -144,7 +144,9 @@ func (s *Stack) goal(ctx context.Context, built unit.Artifacts, live *cfn.Stack)
 		if err != nil {
 			return nil, err
 		}
-		g.proposal.Body, g.Deployed.Body = string(body), string(clean)
+		if g.proposal.Body = string(body); report.Secrets(ctx).Mask(string(clean)) == string(clean) {
+			g.Deployed.Body = string(clean)
+		}
 	}
 	if reason := src.ResolvedByAWS(); reason != "" {
 		report.Debug(ctx, "only a change set can tell whether anything changed, because of %s", reason)

@@ -22,6 +22,7 @@ type Built struct {
 
 // BuildFolder builds every function and layer into a folder in SAM's layout.
 func (s *Stack) BuildFolder(ctx context.Context) (Built, error) {
+	s.mode = building
 	path, err := s.sourceTemplate()
 	if err != nil {
 		return Built{}, err

@@ -119,10 +119,10 @@ Resources:
 `
 
 func TestImagesGoByDigestIntoManagedRepositories(t *testing.T) {
-	layout := func(seed uint64, architecture string) string {
+	layout := func(seed string, architecture string) string {
 		return strings.TrimPrefix(imagetest.NewLayout(imagetest.Random(imagetest.Spec{Seed: seed, Architecture: architecture})).Write(t), "oci:")
 	}
-	amd, arm := layout(1, "amd64"), layout(2, "arm64")
+	amd, arm := layout("1", "amd64"), layout("2", "arm64")
 	play(t, strings.Replace(imageFunction, "IMAGE", filepath.ToSlash(arm), 1), func(s *scene.Scene) {
 		s.Run(2, "sam deploy").Says("--resolve-image-repos")
 		s.Run(2, "sam deploy --resolve-image-repos").Says("arm64")

@@ -163,7 +163,7 @@ Resources:
     Properties: {DelaySeconds: 1}
     Metadata: {Sandbox: {Fail: !If [Never, !Sub "refused ${Token}", !Ref AWS::NoValue]}}
 Conditions:
-  Never: !Equals [!Ref Token, bad-hunter2]
+  Never: !Equals [!Select [0, !Split ["-", !Ref Token]], bad]
 Outputs:
   Leak: {Value: !Sub "x-${Token}"}
 `
@@ -191,7 +191,9 @@ Resources:
 `
 	play(t, template, func(s *scene.Scene) {
 		s.Write("size/template.yaml", "Parameters: {V: {Type: String}}\nResources:\n  P: {Type: AWS::SSM::Parameter, Properties: {Name: /size, Type: String, Value: !Ref V}}\n")
-		set := func(value string) { s.Run(0, "sam deploy -t size/template.yaml --stack-name size --parameter-overrides V="+value) }
+		set := func(value string) {
+			s.Run(0, "sam deploy -t size/template.yaml --stack-name size --parameter-overrides V="+value)
+		}
 		set("1")
 		s.Run(0, "sam deploy")
 		s.Run(0, "sam deploy").Says("unchanged")
@@ -355,7 +357,7 @@ func TestCodeChangedBehindTheStacksBack(t *testing.T) {
 		archive := zip.NewWriter(&patch)
 		must(must(archive.Create("app.py")).Write([]byte("HOTFIX = 1\n")))
 		must(0, archive.Close())
-		must(lambda.NewFromConfig(s.Admin()).UpdateFunctionCode(t.Context(), &lambda.UpdateFunctionCodeInput{FunctionName: aws.String("worker"), ZipFile: patch.Bytes()}))
+		must(lambda.NewFromConfig(s.Admin()).UpdateFunctionCode(s.T.Context(), &lambda.UpdateFunctionCodeInput{FunctionName: aws.String("worker"), ZipFile: patch.Bytes()}))
 		s.Run(1, "deploy --yes").Says("the code of Worker was changed behind the stack's back", "update-function-code --function-name worker")
 		s.Run(3, "status --exit-code").Says("drifted")
 	})
@@ -376,7 +378,7 @@ func TestVerificationGoesThroughTheAlias(t *testing.T) {
 		s.Run(0, "deploy --yes").Says("unverified", "older timeout")
 		s.Run(1, "deploy --yes --require-verified")
 
-		must(lambda.NewFromConfig(s.Admin()).UpdateAlias(t.Context(), &lambda.UpdateAliasInput{FunctionName: aws.String("api"), Name: aws.String("live"), FunctionVersion: aws.String("1")}))
+		must(lambda.NewFromConfig(s.Admin()).UpdateAlias(s.T.Context(), &lambda.UpdateAliasInput{FunctionName: aws.String("api"), Name: aws.String("live"), FunctionVersion: aws.String("1")}))
 		s.Run(1, "deploy --yes").Says("the alias live of Api still serves other code")
 	})
 }

@@ -87,7 +87,9 @@ func (s *Scene) Run(want int, line string, more ...string) Outcome {
 	return got
 }
 
-func (o Outcome) String() string { return fmt.Sprintf("exit status %d after %s:\n%s", o.Status, o.Took, o.Output) }
+func (o Outcome) String() string {
+	return fmt.Sprintf("exit status %d after %s:\n%s", o.Status, o.Took, o.Output)
+}
 
 // Says fails the test unless the output matches every pattern.
 func (o Outcome) Says(patterns ...string) Outcome { o.t.Helper(); return o.match(true, patterns) }

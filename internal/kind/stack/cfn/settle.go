@@ -62,7 +62,9 @@ func (c *Client) CheckEmpty(ctx context.Context, s *Stack) error {
 	}
 	var held []string
 	for _, r := range resources {
-		if r.Status != "DELETE_COMPLETE" && r.PhysicalID != "" {
+		// SAM retains every version, though a function's go with the function.
+		version := r.Status == "DELETE_SKIPPED" && (r.Type == "AWS::Lambda::Version" || r.Type == "AWS::Lambda::LayerVersion")
+		if r.Status != "DELETE_COMPLETE" && r.PhysicalID != "" && !version {
 			held = append(held, r.Path+"  "+r.Type+"  "+r.PhysicalID+" ("+r.Status+")")
 		}
 	}
