@@ -32,8 +32,9 @@ func Ended(err error) bool {
 
 const (
 	pollPause = time.Second
-	// quietTaskPause is how often tasks are read while the service shows no change.
-	quietTaskPause = 5 * time.Second
+	// While the service shows no change, tasks are read this often: seldom, unless some have had trouble.
+	quietTaskPause    = 30 * time.Second
+	troubledTaskPause = 3 * time.Second
 	// explainLimit bounds the reads that only add detail to a failure.
 	explainLimit = 20 * time.Second
 )
@@ -67,10 +68,12 @@ type follower struct {
 
 	definition *types.TaskDefinition
 	read       taskRead
-	readAt     time.Time // by this machine's clock, as are the next two
+	readAt     time.Time // by this machine's clock, as are the next three
 	firstUp    map[string]time.Time
 	stuckSince time.Time
-	readFor    string // the state of the service when the tasks were read
+	// settledAt is when the tasks will have been up for long enough.
+	settledAt time.Time
+	signs     signs
 	// failed holds every failed task seen, since a read that lags may omit some.
 	failed map[string]types.Task
 	// denied holds the reason for each read that is not allowed, by action.
@@ -226,17 +229,37 @@ func (f *follower) progress(ours *types.Deployment) string {
 	return text
 }
 
-// readTasks is sparing, since task reads are what many rollouts at once run short of.
-func (f *follower) readTasks(ctx context.Context, ours *types.Deployment, always bool) error {
-	state := fmt.Sprint(ours.RunningCount, ours.PendingCount, ours.FailedTasks, len(eventsSince(f.service, f.since)))
-	if !always && state == f.readFor && time.Since(f.readAt) < quietTaskPause {
-		return nil
+// readTasks is sparing, since task reads are what many rollouts at once run
+// short of. It reads when there is something to prove, or a sign of trouble.
+func (f *follower) readTasks(ctx context.Context, ours *types.Deployment, finished bool) error {
+	before, now := f.signs, signs{alive: ours.RunningCount + ours.PendingCount, failed: ours.FailedTasks}
+	if events := eventsSince(f.service, f.since); len(events) > 0 {
+		now.event = aws.ToTime(events[0].CreatedAt)
 	}
-	if err := f.refreshTasks(ctx); err != nil {
-		return err
+	pause := quietTaskPause
+	if _, blocked := placementEvent(f.service, f.since); blocked || len(f.failed) > 0 {
+		pause = troubledTaskPause
 	}
-	f.readFor = state
+	due := now.alive < before.alive || now.failed > before.failed || now.event.After(before.event) || time.Since(f.readAt) >= pause
+	if remaining := time.Until(f.settledAt); finished && remaining <= pollPause {
+		if err := wait.Sleep(ctx, remaining); err != nil {
+			return err
+		}
+		due = true
+	}
+	if due {
+		if err := f.refreshTasks(ctx); err != nil {
+			return err
+		}
+	}
+	f.signs = now
 	return nil
+}
+
+// signs is what a read of the service shows of its tasks coming and going.
+type signs struct {
+	alive, failed int32
+	event         time.Time
 }
 
 func (f *follower) refreshTasks(ctx context.Context) error {

@@ -168,10 +168,13 @@ func (f *follower) proveSettled(tasks []types.Task, checked []string) error {
 	if unchecked || needed > 0 {
 		needed += f.want.Settle
 	}
+	up := needed
 	for _, task := range tasks {
-		if up := f.uptime(task); up < needed {
-			return wait.NotYet("the new tasks have been up for %s of %s", report.Duration(up), report.Duration(needed))
-		}
+		up = min(up, f.uptime(task))
+	}
+	if up < needed {
+		f.settledAt = f.readAt.Add(needed - up)
+		return wait.NotYet("the new tasks must stay up for %s", report.Duration(needed))
 	}
 	if needed > 0 {
 		f.observe("each task has stayed up for at least %s", report.Duration(needed))

@@ -47,12 +47,14 @@ func (s Service) describe(ctx context.Context) (serviceRead, error) { return ser
 
 func (s Service) tasks(ctx context.Context) (taskRead, error) { return taskReads.read(ctx, s) }
 
-// serverTime lets ages be judged without trusting this machine's clock. It is up to a second early.
+// serverTime lets ages be judged on a machine whose clock is wrong. AWS tells
+// only the second, so the local clock is used if it agrees with that.
 func serverTime(metadata middleware.Metadata) time.Time {
-	if at, told := awsmiddleware.GetServerTime(metadata); told {
+	now := time.Now().UTC()
+	if at, told := awsmiddleware.GetServerTime(metadata); told && !now.Truncate(time.Second).Equal(at) {
 		return at
 	}
-	return time.Now()
+	return now
 }
 
 // inParallel calls each for every item, a few at a time.

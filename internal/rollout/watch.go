@@ -88,10 +88,16 @@ func FirstSince(service *types.Service, since time.Time) (first Deployment) {
 	}
 	for _, event := range eventsSince(service, since) {
 		match := failedDeployment.FindStringSubmatch(aws.ToString(event.Message))
-		if match != nil && (first.ID == "" || aws.ToTime(event.CreatedAt).Before(first.Started)) &&
+		if match != nil && (first.ID == "" || rolledBackTo(service, first, event)) &&
 			findDeployment(service, func(d types.Deployment) bool { return aws.ToString(d.Id) == match[1] }) == nil {
 			return Deployment{ID: match[1], Started: since}
 		}
 	}
 	return first
+}
+
+// rolledBackTo reports whether d is only ECS's answer to the failure that event tells of.
+func rolledBackTo(service *types.Service, d Deployment, event types.ServiceEvent) bool {
+	listed := findDeployment(service, func(other types.Deployment) bool { return aws.ToString(other.Id) == d.ID })
+	return isRollback(listed) && !d.Started.Before(aws.ToTime(event.CreatedAt))
 }

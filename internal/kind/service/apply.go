@@ -131,7 +131,7 @@ func (a *applier) update(ctx context.Context) error {
 		}
 	}
 	a.Record.Deployment, err = a.ecs().Deploy(ctx, a.journal, change)
-	return explainInvalid(err)
+	return err
 }
 
 func (a *applier) retag(ctx context.Context) error {
@@ -219,7 +219,7 @@ func (a *applier) sendCreate(ctx context.Context) (created *types.Service, err e
 		case noCluster(err) || rollout.UnknownRevision(err):
 			return wait.Lagging(err)
 		}
-		return cloud.Tolerate(explainInvalid(err))
+		return cloud.Tolerate(err)
 	})
 	if err != nil || !taken && rollout.Primary(created).ID != "" {
 		return created, err

@@ -2,6 +2,8 @@ package service
 
 import (
 	"cmp"
+	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +13,7 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/document"
 	"github.com/firstgo-dev/firstgo/internal/kind/service/ecsjson"
 	"github.com/firstgo-dev/firstgo/internal/rollout"
+	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
 // files is the unit's two definitions. The Doc of one that was not given is nil.
@@ -18,7 +21,7 @@ type files struct {
 	task, service ecsjson.File
 }
 
-func (s *service) readFiles() (f files, err error) {
+func (s *service) readFiles(ctx context.Context) (f files, err error) {
 	if f.task, err = s.readFile(s.settings.TaskDefinition, ecsjson.ParseTask); err != nil {
 		return f, err
 	}
@@ -26,12 +29,23 @@ func (s *service) readFiles() (f files, err error) {
 		return f, err
 	}
 	if f.task.Doc != nil {
-		err = s.checkTask(f.task)
+		err = cmp.Or(s.checkTask(f.task), s.checkRequired(ctx, f.task, ecsjson.MissingFromTask))
 	}
 	if err == nil && f.service.Doc != nil {
-		err = s.checkService(f)
+		err = cmp.Or(s.checkService(f), s.checkRequired(ctx, f.service, ecsjson.MissingFromService))
 	}
 	return f, err
+}
+
+func (s *service) checkRequired(ctx context.Context, file ecsjson.File, missing func(context.Context, ecsjson.Doc) ([]string, error)) error {
+	if s.unknownYet(slices.Collect(maps.Values(s.settings.Vars))...) { // a value may have been left out for now
+		return nil
+	}
+	paths, err := missing(ctx, file.Doc)
+	if len(paths) > 0 {
+		return file.Blame(invalid("%s is required", paths[0]), topKey(unit.Field{Name: paths[0]}))
+	}
+	return err
 }
 
 func (s *service) readFile(name string, parse func(ecsjson.Source) (ecsjson.File, error)) (ecsjson.File, error) {

@@ -116,7 +116,7 @@ var outputReference = regexp.MustCompile(`\$\{[^}]*\.[^}]*\}`)
 
 // Build checks the definitions, and makes the images that come from this machine.
 func (s *service) Build(ctx context.Context) (unit.Artifacts, error) {
-	f, err := s.readFiles()
+	f, err := s.readFiles(ctx)
 	if err != nil {
 		return nil, err
 	}

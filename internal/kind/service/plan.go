@@ -80,7 +80,7 @@ func (p *planner) run(ctx context.Context) (err error) {
 		return err
 	}
 	if p.request.Restore == nil {
-		if p.files, err = p.readFiles(); err != nil {
+		if p.files, err = p.readFiles(ctx); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
-	"github.com/aws/smithy-go"
 
 	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/diag"
@@ -126,7 +124,7 @@ func register(ctx context.Context, session *cloud.Session, journal unit.Journal,
 		out, err := client.RegisterTaskDefinition(ctx, input)
 		if err != nil {
 			doubtful = !cloud.Throttled(err)
-			return cloud.Tolerate(explainInvalid(err))
+			return cloud.Tolerate(err)
 		}
 		note.ARN = aws.ToString(out.TaskDefinition.TaskDefinitionArn)
 		return nil
@@ -157,17 +155,4 @@ func lostRevision(ctx context.Context, session *cloud.Session, task ecsjson.Doc,
 		return nil
 	})
 	return arn, err
-}
-
-// explainInvalid words the SDK's own refusal of an input that lacks a required field.
-func explainInvalid(err error) error {
-	params, refused := errors.AsType[smithy.InvalidParamsError](err)
-	if !refused {
-		return err
-	}
-	explained := invalid("a required field is missing")
-	for _, missing := range params.Errs() {
-		explained = explained.With(missing.Error())
-	}
-	return explained
 }

@@ -108,7 +108,7 @@ func (job Job) prepare(ctx context.Context, o Options, journal unit.Journal, tas
 	if _, err := os.Stat(job.TaskDefinition); err != nil && !looksLikeFile(job.TaskDefinition) {
 		named, s.settings.TaskDefinition = job.TaskDefinition, ""
 	}
-	f, err := s.readFiles()
+	f, err := s.readFiles(ctx)
 	if err != nil {
 		return nil, err
 	}

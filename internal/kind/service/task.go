@@ -73,7 +73,7 @@ func (t *oneOff) start(ctx context.Context, placement ecsjson.Doc, override type
 		case err != nil && rollout.UnknownRevision(err):
 			return wait.Lagging(err)
 		case err != nil:
-			return cloud.Tolerate(explainInvalid(err))
+			return cloud.Tolerate(err)
 		case len(out.Tasks) == 0:
 			refusal := diag.New("ecs-unplaceable", "ECS could not place the task").Then("add capacity or ask for less, then run it again")
 			for _, failure := range out.Failures {

@@ -1,0 +1,374 @@
+package service_test
+
+import (
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/applicationautoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/kind/service"
+	"github.com/firstgo-dev/firstgo/internal/rollout"
+	"github.com/firstgo-dev/firstgo/internal/sandbox/ecrsim"
+	"github.com/firstgo-dev/firstgo/internal/sandbox/ecssim"
+	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
+	"github.com/firstgo-dev/firstgo/test/harness/imagetest"
+)
+
+var healthCheck = object{"healthCheck": object{"command": []string{"CMD", "true"}}}
+
+func (s *scene) balanced() object {
+	group := must(elb.NewFromConfig(s.box.Admin()).CreateTargetGroup(s.Context(), &elb.CreateTargetGroupInput{
+		Name: new("web"), TargetType: "ip", Port: new(int32(80)), Protocol: "HTTP", VpcId: new("vpc-1"),
+	})).TargetGroups[0]
+	return object{"loadBalancers": []object{{"targetGroupArn": *group.TargetGroupArn, "containerName": "app", "containerPort": 80}}}
+}
+
+func TestTheSameTagWithANewDigestRollsOut(t *testing.T) {
+	play(t, func(s *scene) {
+		first := s.push()
+		s.deploy(0).says("verified", first)
+		s.runs(2, first)
+		s.wrote("RegisterTaskDefinition CreateService")
+
+		second := s.push()
+		s.deploy(0).says("verified", second)
+		s.runs(2, second)
+		s.wrote("RegisterTaskDefinition UpdateService")
+	})
+}
+
+func TestASecondRunWritesNothing(t *testing.T) {
+	play(t, func(s *scene) {
+		app := container(healthCheck)
+		app["environment"] = []object{{"name": "Z", "value": "hunter2"}, {"name": "A", "value": ""}}
+		s.task(object{"cpu": "0.25 vCPU", "memory": "0.5 GB", "tags": []object{{"key": "team", "value": "shop"}}}, app)
+		settings := s.balanced()
+		settings["tags"], settings["platformVersion"] = []object{{"key": "team", "value": "shop"}}, "LATEST"
+		settings["deploymentConfiguration"] = object{"deploymentCircuitBreaker": object{"enable": true, "rollback": false}}
+		s.service(settings)
+		s.serve()
+		s.deploy(0).says("unchanged", "2 of 2 targets are healthy", "passes its health check").within(2 * time.Second)
+		s.wrote("")
+
+		app["environment"] = []object{{"name": "Z", "value": "swordfish"}}
+		s.task(nil, app)
+		s.run(0, "plan").says("environment[Z] (changed)", "environment[A] (removed)", "tags[team]: shop → (none)").never("hunter2").never("swordfish")
+		s.wrote("")
+	})
+}
+
+func TestForceReplacesTheTasksOnce(t *testing.T) {
+	for _, kind := range []sim.FaultKind{"", sim.LostReply, sim.ConnectionReset, sim.LateServerError, sim.StalledReply} {
+		t.Run(string(kind), func(t *testing.T) {
+			play(t, func(s *scene) {
+				digest := s.serve()
+				s.box.Inject(sim.Fault{Action: "ecs:UpdateService", Kind: kind})
+				s.box.Inject(sim.Fault{Action: "ecs:DescribeServices", Lag: time.Minute, Times: 20})
+				s.deploy(0, "--force").says("verified")
+				s.deployments(2)
+				s.runs(2, digest)
+			})
+		})
+	}
+}
+
+func TestLostRepliesDoNothingTwice(t *testing.T) {
+	play(t, func(s *scene) {
+		for _, action := range []string{"ecs:RegisterTaskDefinition", "ecs:CreateService"} {
+			s.box.Inject(sim.Fault{Action: action, Kind: sim.LostReply})
+		}
+		s.box.Inject(sim.Fault{Action: "ecs:DescribeTaskDefinition", Lag: 8 * time.Second, Times: 12})
+		digest := s.push()
+		s.deploy(0).says("verified")
+		s.runs(2, digest)
+		if s.deployments(1); s.truth().TaskDefinition != "api:1" {
+			s.Errorf("runs %s", s.truth().TaskDefinition)
+		}
+	})
+}
+
+func TestSettingsChangeInPlace(t *testing.T) {
+	play(t, func(s *scene) {
+		s.service(object{"tags": []object{{"key": "old", "value": "1"}}})
+		digest := s.serve()
+		s.service(object{"desiredCount": 4, "tags": []object{{"key": "new", "value": "2"}}, "deploymentConfiguration": object{"maximumPercent": 150}})
+		s.box.Inject(sim.Fault{Action: "ecs:DescribeServices", Lag: time.Minute, Times: 10})
+		s.deploy(0).says("desiredCount: 2 → 4", "verified")
+		s.wrote("TagResource UntagResource UpdateService")
+		s.runs(4, digest)
+		s.deployments(1)
+		if live := s.live(); len(live.Tags) != 1 || *live.DeploymentConfiguration.MaximumPercent != 150 || *live.DeploymentConfiguration.MinimumHealthyPercent != 100 {
+			s.Errorf("got %+v and %+v", live.Tags, live.DeploymentConfiguration)
+		}
+
+		s.service(object{"desiredCount": 4, "networkConfiguration": network("subnet-2", "subnet-1")})
+		s.deploy(0).says("its tasks are replaced")
+		s.wrote("UpdateService")
+		s.deployments(2)
+	})
+}
+
+func TestADesiredCountOfZeroProvesNothing(t *testing.T) {
+	play(t, func(s *scene) {
+		s.service(object{"desiredCount": 0})
+		s.push()
+		s.deploy(0).says("unverified", "desired count of api is 0")
+		s.box.ForgetCalls()
+		s.deploy(1, "--require-verified")
+		s.wrote("")
+	})
+}
+
+func TestAnAutoscaledCountIsLeftAlone(t *testing.T) {
+	play(t, func(s *scene) {
+		s.serve()
+		must(applicationautoscaling.NewFromConfig(s.box.Admin()).RegisterScalableTarget(s.Context(), &applicationautoscaling.RegisterScalableTargetInput{
+			ServiceNamespace: "ecs", ResourceId: new("service/prod/api"), ScalableDimension: "ecs:service:DesiredCount", MinCapacity: new(int32(1)), MaxCapacity: new(int32(9)),
+		}))
+		scale := func(count int) { s.box.With(func(scope sim.Scope) { _ = ecssim.Scale(scope, "prod", "api", count) }) }
+		scale(5)
+		s.run(0, "status", "--exit-code").says("verified")
+		digest := s.push()
+		s.after("ecs:UpdateService", time.Second, func() { scale(6) })
+		s.deploy(0).says("stays at 5", "verified")
+		s.runs(6, digest)
+
+		s.box.Deny("application-autoscaling:*")
+		digest = s.push()
+		s.deploy(0).says("unverified", "left at 6")
+		s.runs(6, digest)
+	})
+}
+
+func TestADeletedServiceIsCreatedAgain(t *testing.T) {
+	play(t, func(s *scene) {
+		digest := s.serve()
+		must(s.ecs.DeleteService(s.Context(), &ecs.DeleteServiceInput{Cluster: new("prod"), Service: new("api"), Force: new(true)}))
+		s.deploy(0).says("+ add api  service", "verified")
+		s.runs(2, digest)
+		s.wrote("CreateService")
+	})
+}
+
+func TestAMissingPermissionIsAGap(t *testing.T) {
+	for action, phrase := range map[string]string{"ecs:ListTasks": "the tasks could not be read", "elasticloadbalancing:*": "target health could not be read"} {
+		t.Run(action, func(t *testing.T) {
+			play(t, func(s *scene) {
+				s.service(s.balanced())
+				s.serve()
+				s.box.Deny(action, "logs:*")
+				digest := s.push()
+				s.deploy(0).says("unverified", phrase, "not checked that the log groups exist")
+				s.runs(2, digest)
+			})
+		})
+	}
+}
+
+func TestATagThatCannotBeLookedUpAlwaysRollsOut(t *testing.T) {
+	play(t, func(s *scene) {
+		s.box.Deny("ecr:*")
+		s.serve()
+		digest := s.push()
+		s.deploy(0).says("unverified", "goes by tag")
+		s.runs(2, digest)
+	})
+}
+
+func TestWithOnlyAnImageTheLiveRevisionIsTheBase(t *testing.T) {
+	play(t, func(s *scene) {
+		proxy := container(object{"name": "proxy", "image": "example.com/proxy:1", "portMappings": nil})
+		s.task(object{"containerDefinitions": []object{container(object{"environment": []object{{"name": "KEPT", "value": "1"}}}), proxy}}, nil)
+		s.box.Mount("example.com", denyAll)
+		s.serve()
+		s.elsewhere()
+		digest := s.push()
+		args := []string{"ecs", "deploy", "--cluster", "prod", "--service", "api", "--image", "app=" + repository + ":live"}
+		s.run(0, append(args, "--dry-run")...).says("containerDefinitions[app].image").never("KEPT")
+		s.wrote("")
+		s.run(0, args...).says("verified", "proxy keeps its tag")
+		s.runs(2, digest)
+		s.run(2, append(args, "--image", "ap=x")...).says("did you mean app?")
+	})
+}
+
+func TestStatusSeesDrift(t *testing.T) {
+	for phrase, drift := range map[string]func(*scene){
+		"is on api:1, not api:2":   func(s *scene) { s.update(ecs.UpdateServiceInput{TaskDefinition: new("api:1")}) },
+		"desiredCount is 3, not 2": func(s *scene) { s.update(ecs.UpdateServiceInput{DesiredCount: new(int32(3))}) },
+		"has no active service": func(s *scene) {
+			must(s.ecs.DeleteService(s.Context(), &ecs.DeleteServiceInput{Cluster: new("prod"), Service: new("api"), Force: new(true)}))
+		},
+	} {
+		t.Run(phrase, func(t *testing.T) {
+			play(t, func(s *scene) {
+				s.serve()
+				s.serve()
+				s.update(ecs.UpdateServiceInput{ForceNewDeployment: true}) // the same revision again is no drift
+				s.run(0, "status", "--exit-code").says("verified")
+				drift(s)
+				s.run(3, "status", "--exit-code").says("drifted", phrase).within(10 * time.Second)
+				s.wrote("")
+			})
+		})
+	}
+}
+
+func TestRollbackRestoresTheReceiptAndSkipsBefore(t *testing.T) {
+	play(t, func(s *scene) {
+		s.config("before: {command: [migrate]}")
+		first := s.serve()
+		s.service(object{"networkConfiguration": network("subnet-2")})
+		s.serve()
+		s.write("task.json", "not a definition")
+		s.run(0, "rollback", "api", "--yes").says("verified")
+		s.runs(2, first)
+		s.wrote("UpdateService")
+		if subnets := s.live().NetworkConfiguration.AwsvpcConfiguration.Subnets; subnets[0] != "subnet-1" {
+			s.Errorf("subnets are %v", subnets)
+		}
+	})
+}
+
+func TestRollbackRegistersADeregisteredRevisionAgain(t *testing.T) {
+	play(t, func(s *scene) {
+		first := s.serve()
+		s.serve()
+		must(s.ecs.DeregisterTaskDefinition(s.Context(), &ecs.DeregisterTaskDefinitionInput{TaskDefinition: new("api:1")}))
+		s.run(0, "rollback", "api", "--yes")
+		s.runs(2, first)
+		s.wrote("RegisterTaskDefinition UpdateService")
+	})
+}
+
+func TestASavedPlanIsWhatIsApplied(t *testing.T) {
+	play(t, func(s *scene) {
+		s.serve()
+		planned := s.push()
+		s.run(0, "plan", "--out", "api.plan")
+		s.wrote("")
+		s.push()
+		s.elsewhere("firstgo.yaml", "api.plan")
+		s.deploy(0, "--plan", "api.plan").says("verified")
+		s.runs(2, planned)
+
+		s.update(ecs.UpdateServiceInput{TaskDefinition: new("api:1")})
+		s.box.ForgetCalls()
+		s.deploy(1, "--plan", "api.plan").says("has changed since")
+		s.wrote("")
+	})
+}
+
+func TestPromotionCarriesTheDigests(t *testing.T) {
+	play(t, func(s *scene) {
+		source := imagetest.NewLayout(imagetest.Random(imagetest.Spec{Seed: "built"})).Write(s.T)
+		s.task(object{"containerDefinitions": []object{container(nil), {"name": "built"}}}, nil)
+		s.write("firstgo.yaml", `version: 1
+environments: {staging: {}, prod: {}}
+units:
+  api:
+    ecs:
+      cluster: prod
+      service: api-${env}
+      task_definition: task.json
+      service_definition: service.json
+      images:
+        built: {from: "`+source+`", repository: "built-${env}", create_repository: true}
+`)
+		verified := s.push()
+		s.deploy(0, "--env", "staging")
+		s.push()
+		if err := os.RemoveAll(strings.TrimPrefix(source, "oci:")); err != nil {
+			s.Fatal(err)
+		}
+		s.deploy(0, "--env", "prod", "--from", "staging").says("verified", "/built-prod@sha256:")
+		staging, prod := s.truthOf("api-staging"), s.truthOf("api-prod")
+		if prod.Digests("app")[0] != verified || prod.Digests("built")[0] != staging.Digests("built")[0] {
+			s.Errorf("staging runs %v, and prod %v", staging.Running, prod.Running)
+		}
+	})
+}
+
+func TestExportedFilesChangeNothing(t *testing.T) {
+	play(t, func(s *scene) {
+		s.task(nil, object{"environment": []object{{"name": "DB_PASSWORD", "value": "hunter2"}}})
+		s.service(s.balanced())
+		digest := s.serve()
+		session := cloud.NewSession(cloud.Options{Dial: s.box.Dial})
+		defer session.Close()
+		exported := must(service.Export(s.Context(), rollout.Service{AWS: session, Cluster: "prod", Name: "api"}))
+		s.write("task.json", string(exported.TaskDefinition))
+		s.write("service.json", string(exported.ServiceDefinition))
+		s.deploy(0).says("unchanged")
+		s.wrote("")
+		if all := string(exported.TaskDefinition) + string(exported.ServiceDefinition); strings.Contains(all, "revision") || strings.Contains(all, "events") ||
+			exported.Images["app"] != repository+"@"+digest || len(exported.Warnings) != 1 || !strings.Contains(exported.Warnings[0], "DB_PASSWORD") {
+			s.Errorf("got %s with %v", all, exported.Warnings)
+		}
+	})
+}
+
+func TestBadInputChangesNothing(t *testing.T) {
+	secret := func(source string) object { return object{"secrets": []object{{"name": "KEY", "valueFrom": source}}} }
+	for phrase, spoil := range map[string]func(*scene){
+		"did you mean portMappings?":         func(s *scene) { s.task(nil, object{"portMapings": []object{}}) },
+		"service.json:2":                     func(s *scene) { s.service(object{"desiredCount": "two"}) },
+		"a memory of 4096 with a cpu of 256": func(s *scene) { s.task(object{"memory": "4096"}, nil) },
+		"api:absent does not exist":          func(s *scene) { s.task(nil, object{"image": repository + ":absent"}) },
+		"the secret /no/such":                func(s *scene) { s.task(nil, secret("/no/such")) },
+		"secret:db:password:: of container": func(s *scene) {
+			s.task(nil, secret("arn:aws:secretsmanager:us-east-1:123456789012:secret:db:password::"))
+		},
+		"cannot change the launchType":           func(s *scene) { s.service(object{"launchType": "EC2"}) },
+		"cannot change the schedulingStrategy":   func(s *scene) { s.service(object{"schedulingStrategy": "DAEMON"}) },
+		"CODE_DEPLOY":                            func(s *scene) { s.service(object{"deploymentController": object{"type": "CODE_DEPLOY"}}) },
+		"serviceName is web here":                func(s *scene) { s.service(object{"serviceName": "web"}) },
+		"the variable subnet has no value":       func(s *scene) { s.service(object{"networkConfiguration": network("${var.subnet}")}) },
+		"exactly one of dockerfile, go and from": func(s *scene) { s.config("images: {app: {repository: api}}") },
+		"has no container worker":                func(s *scene) { s.config("before: {command: [x], container: worker}") },
+		"a load balancer sends traffic to it":    func(s *scene) { s.service(s.balanced()); s.task(nil, object{"name": "web"}) },
+		"there is no cluster prod": func(s *scene) {
+			s.box.Inject(sim.Fault{Action: "ecs:DescribeServices", Times: sim.Always, Err: noCluster})
+		},
+		"containerDefinitions[0].healthCheck.command is required": func(s *scene) { s.task(nil, object{"healthCheck": object{"interval": 5}}) },
+		"the log group /absent": func(s *scene) {
+			s.task(nil, object{"logConfiguration": object{"logDriver": "awslogs", "options": object{"awslogs-group": "/absent"}}})
+		},
+		"arm64": func(s *scene) {
+			s.box.With(func(scope sim.Scope) { must(ecrsim.Put(scope, "api", "live", "arm64")) })
+		},
+	} {
+		t.Run(phrase, func(t *testing.T) {
+			play(t, func(s *scene) {
+				s.serve()
+				spoil(s)
+				s.deploy(2).says(phrase)
+				s.wrote("")
+			})
+		})
+	}
+}
+
+func TestAnotherControllersServiceIsRefused(t *testing.T) {
+	play(t, func(s *scene) {
+		s.push()
+		must(s.ecs.CreateService(s.Context(), &ecs.CreateServiceInput{
+			Cluster: new("prod"), ServiceName: new("api"), DesiredCount: aws.Int32(1), DeploymentController: &types.DeploymentController{Type: "EXTERNAL"},
+		}))
+		s.deploy(2).says("ecs-controller-unsupported", "EXTERNAL")
+		s.wrote("")
+	})
+}
+
+var (
+	noCluster = &sim.Error{Status: 400, Code: "ClusterNotFoundException"}
+	denyAll   = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })
+)

@@ -1,0 +1,236 @@
+package service_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+
+	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
+)
+
+var breaker = object{"deploymentConfiguration": object{"deploymentCircuitBreaker": object{"enable": true, "rollback": true}}}
+
+func TestAFailureIsExplainedAndUndone(t *testing.T) {
+	for name, c := range map[string]struct {
+		behaviour []string
+		app       object
+		settings  func(*scene) object
+		says      []string
+		limit     time.Duration
+	}{
+		"crash": {
+			behaviour: []string{"EXIT=127", "LOG=sh: app: not found"}, limit: 30 * time.Second,
+			says: []string{"ecs-task-crashed", "exited with code 127 (the command was not found", "sh: app: not found", "firstgo put api:1 back"},
+		},
+		"crash after the rollout completes": {
+			behaviour: []string{"EXIT=1", "EXIT_AFTER=4s"}, limit: time.Minute, says: []string{"ecs-task-crashed", "firstgo put api:1 back"},
+		},
+		"crash that the breaker misses or catches": {
+			behaviour: []string{"EXIT=1", "EXIT_AFTER=2s"}, settings: func(*scene) object { return breaker }, limit: time.Minute, says: []string{"ecs-task-crashed"},
+		},
+		"container health": {
+			behaviour: []string{"UNHEALTHY=container"}, app: healthCheck, limit: 5 * time.Minute, says: []string{"ecs-health-check-failed", "container health checks"},
+		},
+		"target health": {
+			behaviour: []string{"UNHEALTHY=target"}, settings: (*scene).balanced, limit: 5 * time.Minute, says: []string{"ecs-health-check-failed", "service event"},
+		},
+		"no room": {
+			behaviour: []string{"UNPLACEABLE=insufficient memory"}, limit: 90 * time.Second, says: []string{"ecs-unplaceable", "insufficient memory"},
+		},
+		"alarm": {
+			behaviour: []string{"ALARM=errors"}, limit: 10 * time.Minute, says: []string{"ecs-alarm"},
+			settings: func(*scene) object {
+				return object{"deploymentConfiguration": object{"alarms": object{"alarmNames": []string{"errors"}, "enable": true, "rollback": true}}}
+			},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, func(s *scene) {
+				if s.task(nil, c.app); c.settings != nil {
+					s.service(c.settings(s))
+				}
+				good := s.serve()
+				s.push(c.behaviour...)
+				s.deploy(1).says(c.says...).says("now running: ").within(c.limit)
+				time.Sleep(10 * time.Minute)
+				s.runs(2, good)
+
+				fixed := s.push()
+				s.deploy(0).never("did not finish")
+				s.runs(2, fixed)
+			})
+		})
+	}
+}
+
+func TestWhatECSRollsBackIsNotRolledBackAgain(t *testing.T) {
+	play(t, func(s *scene) {
+		s.service(breaker)
+		s.serve()
+		s.push("EXIT=78")
+		s.deploy(1).says("exited with code 78", "ECS is rolling back to api:1").never("firstgo put")
+		s.wrote("RegisterTaskDefinition UpdateService")
+	})
+}
+
+func TestNoRollbackLeavesTheFailure(t *testing.T) {
+	play(t, func(s *scene) {
+		s.serve()
+		s.push("EXIT=1")
+		s.deploy(1, "--no-rollback")
+		s.wrote("RegisterTaskDefinition UpdateService")
+		s.deploy(1).says("is started again", "firstgo put api:1 back")
+	})
+}
+
+func TestPuttingBackRestoresTheSettingsToo(t *testing.T) {
+	play(t, func(s *scene) {
+		s.serve()
+		settings := s.balanced()
+		settings["networkConfiguration"] = network("subnet-2")
+		s.service(settings)
+		s.push("EXIT=1")
+		s.deploy(1)
+		if live := s.live(); len(live.LoadBalancers) != 0 || live.NetworkConfiguration.AwsvpcConfiguration.Subnets[0] != "subnet-1" {
+			s.Errorf("got %+v and %+v", live.LoadBalancers, live.NetworkConfiguration.AwsvpcConfiguration)
+		}
+	})
+}
+
+func TestAFailedCreationIsLeftInPlace(t *testing.T) {
+	play(t, func(s *scene) {
+		s.push("EXIT=1")
+		s.deploy(1).says("ecs-task-crashed", "nothing to go back to", "now running: nothing")
+		s.wrote("RegisterTaskDefinition CreateService")
+	})
+}
+
+func TestOneBadWaveIsNoFailure(t *testing.T) {
+	play(t, func(s *scene) {
+		s.serve()
+		digest := s.push("EXIT=1", "TASKS=2")
+		s.deploy(0).says("verified")
+		s.runs(2, digest)
+	})
+}
+
+func TestSettlingCatchesALateCrash(t *testing.T) {
+	play(t, func(s *scene) {
+		s.serve()
+		s.push("EXIT=1", "EXIT_AFTER=20s")
+		s.deploy(1, "--settle", "30s").says("ecs-task-crashed")
+	})
+}
+
+func TestSuccessWaitsForTheBakeTime(t *testing.T) {
+	play(t, func(s *scene) {
+		s.service(object{"deploymentConfiguration": object{"strategy": "BLUE_GREEN", "bakeTimeInMinutes": 10}})
+		s.serve()
+		digest := s.push()
+		if out := s.deploy(0).says("bake time are over"); out.took < 10*time.Minute {
+			s.Errorf("it took only %s", out.took)
+		}
+		s.runs(2, digest)
+	})
+}
+
+func TestSomeoneElsesDeploymentIsNeverOverwritten(t *testing.T) {
+	// The rival arrives at every stage of a rollout that is failing, up to its putting back.
+	for delay := 500 * time.Millisecond; delay < 12*time.Second; delay += 700 * time.Millisecond {
+		t.Run(delay.String(), func(t *testing.T) {
+			play(t, func(s *scene) {
+				hotfix := s.serve()
+				s.serve()
+				s.push("EXIT=1")
+				s.after("ecs:UpdateService", delay, func() { s.update(ecs.UpdateServiceInput{TaskDefinition: new("api:1")}) })
+				s.deploy(1)
+				time.Sleep(time.Minute)
+				s.runs(2, hotfix)
+			})
+		})
+	}
+}
+
+func TestLagHidesNoCrash(t *testing.T) {
+	play(t, func(s *scene) {
+		s.service(breaker)
+		s.serve()
+		s.push("EXIT=1")
+		s.box.Inject(sim.Fault{Action: "ecs:DescribeServices", Lag: 2 * time.Minute, Times: 100})
+		s.deploy(1).says("ecs-task-crashed")
+	})
+}
+
+func TestAnInterruptedRunIsFinishedByTheNext(t *testing.T) {
+	for _, action := range []string{"ecs:RegisterTaskDefinition", "ecs:RunTask", "ecs:UpdateService"} {
+		for _, delay := range []time.Duration{0, time.Second} {
+			t.Run(action+" "+delay.String(), func(t *testing.T) {
+				play(t, func(s *scene) {
+					s.serve()
+					s.config("before: {command: [migrate]}")
+					digest := s.push("RUN_TIME=30s")
+					if delay == 0 { // it dies before it hears the reply
+						s.box.Inject(sim.Fault{Action: action, Kind: sim.StalledReply})
+					}
+					s.after(action, delay, s.interrupt)
+					s.deploy(130, "--force")
+					s.deploy(0, "--force").says("verified")
+					s.runs(2, digest)
+					if s.deployments(2); s.truth().TaskDefinition != "api:2" || s.oneOffs() != 1 {
+						s.Errorf("runs %s after %d one-off tasks", s.truth().TaskDefinition, s.oneOffs())
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestAnInterruptedCreationIsFinishedByTheNext(t *testing.T) {
+	play(t, func(s *scene) {
+		digest := s.push()
+		s.box.Inject(sim.Fault{Action: "ecs:CreateService", Kind: sim.StalledReply})
+		s.after("ecs:CreateService", time.Second, s.interrupt)
+		s.deploy(130)
+		s.deploy(0).says("verified")
+		s.runs(2, digest)
+		s.deployments(1)
+	})
+}
+
+func TestAnInterruptedPuttingBackIsFinishedAndStillFails(t *testing.T) {
+	play(t, func(s *scene) {
+		good := s.serve()
+		s.push("EXIT=3")
+		s.box.Inject(sim.Fault{Action: "ecs:UpdateService", Skip: 1, Kind: sim.Stall, Before: s.interrupt})
+		s.deploy(130)
+		s.deploy(1).says("exited with code 3", "firstgo put api:1 back")
+		s.runs(2, good)
+		s.deployments(3)
+	})
+}
+
+func TestATimeoutLeavesTheRolloutToBeAttachedTo(t *testing.T) {
+	play(t, func(s *scene) {
+		s.serve()
+		digest := s.push("START_AFTER=3m")
+		s.deploy(1, "--timeout", "1m").says("timeout", "ECS may still be rolling out")
+		s.deploy(0).says("attaching to deployment", "verified")
+		s.runs(2, digest)
+		s.wrote("RegisterTaskDefinition UpdateService")
+	})
+}
+
+func TestAnAbandonedRunDoesNotHauntALaterOne(t *testing.T) {
+	play(t, func(s *scene) {
+		s.serve()
+		s.serve()
+		digest := s.push()
+		s.after("ecs:UpdateService", time.Second, s.interrupt)
+		s.deploy(130)
+		s.update(ecs.UpdateServiceInput{TaskDefinition: new("api:1")})
+		time.Sleep(time.Hour)
+		s.deploy(0).says("verified")
+		s.runs(2, digest)
+	})
+}
