@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,15 +26,8 @@ type rolloutFlags struct {
 	noRollback bool
 }
 
-// rolloutFlagsOf holds a *rolloutFlags for each *app.
-var rolloutFlagsOf sync.Map
-
 func (a *app) rolloutFlags() *rolloutFlags {
-	flags, known := rolloutFlagsOf.LoadOrStore(a, &rolloutFlags{})
-	if !known {
-		a.closers = append(a.closers, func() { rolloutFlagsOf.Delete(a) })
-	}
-	return flags.(*rolloutFlags)
+	return shared(a, func() *rolloutFlags { return &rolloutFlags{} })
 }
 
 func (r *rolloutFlags) register(command *cobra.Command) {

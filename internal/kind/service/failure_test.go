@@ -162,6 +162,18 @@ func TestLagHidesNoCrash(t *testing.T) {
 	})
 }
 
+func TestAReadOlderThanTheLastReceiptIsNotBelieved(t *testing.T) {
+	play(t, func(s *scene) {
+		first := s.serve()
+		s.push()
+		s.deploy(0)
+		s.task(nil, object{"image": repository + "@" + first})
+		s.box.Inject(sim.Fault{Action: "ecs:DescribeServices", Lag: time.Minute, Times: 8})
+		s.deploy(0).says("verified")
+		s.runs(2, first)
+	})
+}
+
 func TestAnInterruptedRunIsFinishedByTheNext(t *testing.T) {
 	for _, action := range []string{"ecs:RegisterTaskDefinition", "ecs:RunTask", "ecs:UpdateService"} {
 		for _, delay := range []time.Duration{0, time.Second} {

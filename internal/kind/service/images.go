@@ -20,25 +20,16 @@ import (
 
 // Image says where one container's image comes from: Dockerfile, Go or From.
 type Image struct {
-	// Repository is where it is pushed: the name of one in ECR, or HOST/PATH.
-	Repository       string `yaml:"repository"`
-	CreateRepository bool   `yaml:"create_repository"`
-
-	Dockerfile string `yaml:"dockerfile"`
-	// Context is the Dockerfile's folder by default.
-	Context string            `yaml:"context"`
-	Target  string            `yaml:"target"`
-	Args    map[string]string `yaml:"args"`
-
-	// Go is the folder of a main package, which is built with no Docker.
-	Go   string `yaml:"go"`
-	Base string `yaml:"base"`
-
-	// From is a ready image. It is copied only if Repository is set.
-	From string `yaml:"from"`
-
-	// Platform is what to build for, where the task definition has no runtimePlatform.
-	Platform string `yaml:"platform"`
+	Repository       string            `yaml:"repository" jsonschema_description:"Where the image is pushed: the name of an ECR repository, or HOST/PATH."`
+	CreateRepository bool              `yaml:"create_repository" jsonschema_description:"Create the ECR repository if it does not exist."`
+	Dockerfile       string            `yaml:"dockerfile" jsonschema_description:"The Dockerfile to build."`
+	Context          string            `yaml:"context" jsonschema_description:"The build context. The default is the Dockerfile's folder."`
+	Target           string            `yaml:"target" jsonschema_description:"The Dockerfile's stage to build."`
+	Args             map[string]string `yaml:"args" jsonschema_description:"Build arguments."`
+	Go               string            `yaml:"go" jsonschema_description:"The folder of a Go main package, which is built with no Docker."`
+	Base             string            `yaml:"base" jsonschema_description:"The image to put the Go program on. The default has only root certificates and /tmp."`
+	From             string            `yaml:"from" jsonschema_description:"A ready image. It is copied only if repository is set."`
+	Platform         string            `yaml:"platform" jsonschema_description:"What to build for, such as linux/arm64. The default follows the task's runtimePlatform."`
 }
 
 func (i Image) problem() string {

@@ -22,26 +22,21 @@ import (
 
 // Settings is the ecs: key of firstgo.yaml.
 type Settings struct {
-	Cluster           string `yaml:"cluster"`
-	Service           string `yaml:"service"`
-	TaskDefinition    string `yaml:"task_definition"`
-	ServiceDefinition string `yaml:"service_definition"`
-	// Vars holds the values of ${var.NAME} in the two definitions.
-	Vars map[string]string `yaml:"vars"`
-	// Images says where each container's image comes from, in place of the task definition.
-	Images map[string]Image `yaml:"images"`
-	Before *Before          `yaml:"before"`
-	// Settle is how long tasks with no health check must stay up.
-	Settle *time.Duration `yaml:"settle"`
-	// Rollback, unless false, puts the previous revision back where ECS does not.
-	Rollback *bool `yaml:"rollback"`
+	Cluster           string            `yaml:"cluster" jsonschema_description:"The cluster's name or ARN."`
+	Service           string            `yaml:"service" jsonschema_description:"The service's name."`
+	TaskDefinition    string            `yaml:"task_definition" jsonschema_description:"The task definition, in AWS's JSON or YAML. The default is the live revision."`
+	ServiceDefinition string            `yaml:"service_definition" jsonschema_description:"The input of CreateService, in JSON or YAML. It is needed to create the service."`
+	Vars              map[string]string `yaml:"vars" jsonschema_description:"The values of ${var.NAME} in the two definitions."`
+	Images            map[string]Image  `yaml:"images" jsonschema_description:"Where each container's image comes from, in place of the task definition."`
+	Before            *Before           `yaml:"before" jsonschema_description:"A one-off task of each new revision that must succeed first, such as a migration."`
+	Settle            *time.Duration    `yaml:"settle" jsonschema_description:"How long tasks with no health check must stay up. The default is 5s."`
+	Rollback          *bool             `yaml:"rollback" jsonschema_description:"Unless false, the previous revision is put back where ECS does not roll back."`
 }
 
 // Before is a one-off task of the new revision that must succeed before the service gets it.
 type Before struct {
-	Command []string `yaml:"command" json:"command"`
-	// Container may be left out if only one is essential.
-	Container string `yaml:"container" json:"container,omitempty"`
+	Command   []string `yaml:"command" json:"command" jsonschema_description:"The command that replaces the container's own."`
+	Container string   `yaml:"container" json:"container,omitempty" jsonschema_description:"The container to run it in. The default is the only essential one."`
 }
 
 // Options is what the kind takes from the run.

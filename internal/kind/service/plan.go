@@ -51,7 +51,6 @@ type planner struct {
 	*service
 	request unit.Request
 	files   files
-	last    *unit.Receipt
 
 	// live is nil if there is no active service, as are has and running.
 	live    *types.Service
@@ -141,7 +140,7 @@ func (p *planner) run(ctx context.Context) (err error) {
 func (p *planner) note(notes ...string) { p.plan.Notes = append(p.plan.Notes, notes...) }
 
 func (p *planner) readLive(ctx context.Context) error {
-	live, err := p.readCaughtUp(ctx, p.last)
+	live, err := p.readCaughtUp(ctx, p.request.Last)
 	if err == nil {
 		p.plan.Base, err = baseOf(live)
 	}

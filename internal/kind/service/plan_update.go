@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
@@ -68,13 +69,22 @@ func (p *planner) reasonToReplaceTasks(moves, restarts, loose bool) string {
 		return "its tasks are replaced, since a tag that cannot be looked up may have moved"
 	}
 	for _, d := range p.live.Deployments {
-		// A run that timed out keeps its journal, and so does not come here.
-		failing := d.FailedTasks > 0 || p.last != nil && p.last.Status == unit.Failed && p.last.Applied.Version == p.steps.Record.applied(nil).Version
-		if aws.ToString(d.Status) == "PRIMARY" && (d.RolloutState == types.DeploymentRolloutStateFailed || d.RolloutState == types.DeploymentRolloutStateInProgress && failing) {
+		failing := d.RolloutState == types.DeploymentRolloutStateFailed || d.RolloutState == types.DeploymentRolloutStateInProgress && d.FailedTasks > 0
+		if aws.ToString(d.Status) == "PRIMARY" && (failing || p.failedLast(aws.ToString(d.Id))) {
 			return "its last deployment did not succeed, and is started again"
 		}
 	}
 	return ""
+}
+
+// failedLast reports whether the last receipt saw this deployment's tasks fail, which ECS does not always count.
+func (p *planner) failedLast(deployment string) bool {
+	last := p.request.Last
+	if last == nil || last.Error == nil || !strings.HasPrefix(last.Error.Code, "ecs-") {
+		return false
+	}
+	known, _ := recordOf(last.Applied) // a failed run may have got nowhere
+	return known.Deployment.ID == deployment
 }
 
 // yieldCount drops the file's desired count where setting it might undo autoscaling.

@@ -1,12 +1,10 @@
 package service_test
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"os"
+	"runtime/debug"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -27,9 +25,18 @@ func (s *scene) fleet(count int, app object) (names []string) {
 	return names
 }
 
-// FIRSTGO_SEEDS sets how many seeds are tried.
+// raceDetector reports whether the test binary has it, and so is ten times slower.
+func raceDetector() bool {
+	info, _ := debug.ReadBuildInfo()
+	return info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 func TestFourteenServicesAreCreatedTogetherUnderFaults(t *testing.T) {
-	for seed := range must(strconv.Atoi(cmp.Or(os.Getenv("FIRSTGO_SEEDS"), "200"))) {
+	seeds := 200
+	if testing.Short() || raceDetector() {
+		seeds = 3
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			playSeed(t, fmt.Sprint("seed ", seed), func(s *scene) {
 				names, digest := s.fleet(14, nil), s.push()
@@ -125,9 +132,12 @@ func TestSuccessIsNoticedWithinThreeSeconds(t *testing.T) {
 }
 
 func TestAHundredServicesStayInsideTheRates(t *testing.T) {
+	if testing.Short() || raceDetector() {
+		t.Skip("too slow with -short or -race")
+	}
 	play(t, func(s *scene) {
 		names := s.fleet(100, nil)
-		s.push("START_AFTER=100s") // so that all are rolling out at once
+		s.push("START_AFTER=25s") // so that, when forced, all are rolling out at once
 		for _, args := range [][]string{nil, {"--force"}} {
 			s.box.ForgetCalls()
 			began := time.Now()
