@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -14,17 +13,14 @@ import (
 
 func init() { commands = append(commands, pushCommand) }
 
-// imageClients holds the client of each workspace, so that its units share exports and tokens.
-var imageClients sync.Map
-
-// images returns the client for container images. For another session, call its For.
+// images returns the run's client for container images, whose users share exports and tokens.
 func (w *workspace) images() *image.Client {
-	stored, _ := imageClients.LoadOrStore(w, sync.OnceValue(func() *image.Client {
+	client := shared(w.app, func() *image.Client {
 		client := image.NewClient(image.Options{AWS: w.aws, Cache: w.openCache(context.Background()), Stall: w.stall, Sandbox: w.flags.sandbox})
-		w.closers = append(w.closers, client.Close, func() { imageClients.Delete(w) })
+		w.closers = append(w.closers, client.Close)
 		return client
-	}))
-	return stored.(func() *image.Client)()
+	})
+	return client.For(w.aws)
 }
 
 func pushCommand(a *app) *cobra.Command {

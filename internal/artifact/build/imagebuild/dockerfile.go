@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -178,14 +179,23 @@ func (b *Builder) build(ctx context.Context, d Dockerfile, name string) (tool, e
 	return t, err
 }
 
+// needsDockerFormat reports whether the file has an instruction that podman and buildah drop from an OCI image.
+func (d Dockerfile) needsDockerFormat() bool {
+	text, _ := os.ReadFile(d.File) // the build reports an unreadable file
+	return regexp.MustCompile(`(?im)^\s*(SHELL|HEALTHCHECK|ONBUILD)\s`).Match(text)
+}
+
 func (t tool) buildArgs(d Dockerfile, name string) []string {
 	args := []string{t.name, "build"}
 	switch {
 	case t.buildx:
 		args = []string{docker, "buildx", "build", "--load", "--progress=plain"}
 	case t.name != docker:
-		// Docker's format keeps HEALTHCHECK and SHELL. With a fixed time, the same files give the same image.
-		args = append(args, "--format=docker", "--layers", "--timestamp=0")
+		// With a fixed time the same files give the same image, except in Docker's format, which holds random ids.
+		args = append(args, "--layers", "--timestamp=0")
+		if d.needsDockerFormat() {
+			args = append(args, "--format=docker")
+		}
 	}
 	args = append(args, "--file="+d.File, "--tag="+name)
 	if d.Platform != (image.Platform{}) {

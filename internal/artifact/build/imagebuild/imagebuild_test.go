@@ -179,9 +179,11 @@ func TestADockerfileIsBuiltByARealTool(t *testing.T) {
 				t.Errorf("the same files gave %s, then %s", first.ID, again.ID)
 			}
 			job.NoCache = false
-			harness.WriteFiles(t, dir, map[string]string{"handler.py": "two"})
-			if _, files := inspect(t, must(b.Dockerfile(t.Context(), job))); files["/srv/handler.py"] != "two" {
-				t.Errorf("after an edit the image has %v", files)
+			harness.WriteFiles(t, dir, map[string]string{
+				"handler.py": "two", "docker/Dockerfile.prod": "FROM scratch AS app\nCOPY . /srv\nHEALTHCHECK CMD [\"/probe\"]\n\nFROM scratch\nCOPY absent /\n",
+			})
+			if config, files := inspect(t, must(b.Dockerfile(t.Context(), job))); files["/srv/handler.py"] != "two" || config.Config.Healthcheck == nil {
+				t.Errorf("after an edit the image has %v and %+v", files, config)
 			}
 
 			if _, err := b.Local(t.Context(), "absent:nightly"); !errors.Is(err, image.ErrNotFound) {
