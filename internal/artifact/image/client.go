@@ -1,9 +1,8 @@
 // Package image reads container images and pushes them to registries and ECR.
 //
 // An upload goes in chunks and is resumed after a stall, a reset or a lost
-// reply, for as long as it gets further. Every blob is checked against its
-// digest before it is committed, and a push counts only once the manifest has
-// been read back.
+// reply, for as long as it gets further. A push counts only once the manifest
+// has been read back.
 package image
 
 import (

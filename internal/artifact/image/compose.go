@@ -118,11 +118,5 @@ func (b blob) save(ctx context.Context, path string) error {
 		return err
 	}
 	defer from.close()
-	return atomicfile.Stream(path, 0o600, func(to io.Writer) error {
-		checked := &checkedContent{content: from, blob: b, hash: sha256.New()}
-		if _, err := io.Copy(to, interruptible{ctx, io.NewSectionReader(checked, 0, b.Size)}); err != nil {
-			return err
-		}
-		return checked.verify()
-	})
+	return atomicfile.Stream(path, 0o600, func(to io.Writer) error { return b.copyChecked(ctx, to, from) })
 }

@@ -17,6 +17,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
@@ -29,6 +30,8 @@ type registry struct {
 	*shared
 	host string
 	auth *authenticator
+	// chunk is the size that has suited the link so far, for the next upload to start with.
+	chunk atomic.Int64
 
 	mu sync.Mutex
 	// scheme starts as http on loopback, until the server shows that it wants TLS.

@@ -32,7 +32,7 @@ const (
 	mebibyte     = 1 << 20
 )
 
-// registry is the distribution API in memory. It checks no digest, so that only the client's checks count.
+// registry is the distribution API in memory.
 type registry struct {
 	// before sees each request first, and returns true if it has answered.
 	before func(http.ResponseWriter, *http.Request) bool
@@ -88,6 +88,8 @@ func (g *registry) answer(w http.ResponseWriter, r *http.Request, body []byte) {
 		w.WriteHeader(http.StatusNotFound)
 	case !isUpload:
 		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
+	case r.Method == http.MethodPut && imagetest.Digest(content) != query.Get("digest"):
+		refuse(w, r, http.StatusBadRequest, "DIGEST_INVALID", "")
 	case r.Method == http.MethodPut:
 		g.files[repo+"/blobs/"+query.Get("digest")] = content
 		delete(g.files, at)
@@ -160,6 +162,12 @@ func TestAnUploadGetsPastEachKindOfRegistry(t *testing.T) {
 			}
 			return false
 		}, 1, ""},
+		"a chunk is damaged on the way": {func(_ *registry, first func() bool, _ http.ResponseWriter, r *http.Request) bool {
+			if isLaterChunk(r) && first() {
+				r.Body = io.NopCloser(bytes.NewReader(append(must(io.ReadAll(r.Body))[1:], 0)))
+			}
+			return false
+		}, 2, "starting again"},
 		"every long request is cut": {func(_ *registry, _ func() bool, _ http.ResponseWriter, r *http.Request) bool {
 			if r.ContentLength > 3*mebibyte/2 {
 				panic(http.ErrAbortHandler)
@@ -292,7 +300,13 @@ func TestACopyMountsWithinARegistryAndResumesADownloadBetweenTwo(t *testing.T) {
 }
 
 func TestABlobThatIsNotItsDigestIsNeverCommitted(t *testing.T) {
-	w, img := newWorld(t, sim.Options{}), imagetest.Random(imagetest.Spec{})
+	for _, size := range []int{3000, 9 * mebibyte} {
+		testADamagedBlob(t, size)
+	}
+}
+
+func testADamagedBlob(t *testing.T, size int) {
+	w, img := newWorld(t, sim.Options{}), imagetest.Random(imagetest.Spec{Layers: []int{size}})
 	g, layout, digest := w.mountRegistry(), imagetest.NewLayout(img), imagetest.Digest(imagetest.Gzip(img.Layers[0]))
 	w.push(layout.Write(t), registryHost+"/app:v1", image.PushOptions{})
 	g.files["/v2/app/blobs/"+digest][700]++

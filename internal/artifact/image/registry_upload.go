@@ -21,8 +21,8 @@ const (
 	leastChunk = 1 << 20
 	firstChunk = 8 << 20
 	mostChunk  = 128 << 20
-	// chunkTime is how long a chunk should take at most, before it may grow.
-	chunkTime = 2 * time.Second
+	// chunkTime is how long a chunk should take, and so how much work a cut may lose.
+	chunkTime = 10 * time.Second
 )
 
 // v2Upload is the upload of one blob through the distribution API.
@@ -42,7 +42,7 @@ type v2Upload struct {
 
 func (r *v2Repository) upload(b blob) upload {
 	return &v2Upload{
-		repo: r, blob: b, chunk: firstChunk, least: leastChunk, most: mostChunk,
+		repo: r, blob: b, chunk: max(firstChunk, r.registry.chunk.Load()), least: leastChunk, most: mostChunk,
 		// ECR's /v2 is known to acknowledge a second chunk and drop it.
 		whole:   r.name.Host == "public.ecr.aws",
 		noMount: b.origin.Host != r.name.Host,
@@ -136,8 +136,9 @@ func (u *v2Upload) send(ctx context.Context, from io.ReaderAt, offset int64, sen
 		u.whole = true
 		return 0, &fault{error: fmt.Errorf("%s counts %d bytes where %d were sent, so it gets the blob in one piece", u.repo.name.Host, received, offset+size)}
 	}
-	if took := time.Since(started); took < chunkTime/2 {
-		u.chunk = min(u.chunk*min(4, int64(chunkTime/max(took, 1))), u.most)
+	if fitting := float64(size) * min(16, chunkTime.Seconds()/time.Since(started).Seconds()); int64(fitting) > u.chunk {
+		u.chunk = min(int64(fitting), u.most)
+		u.repo.registry.chunk.Store(u.chunk)
 	}
 	return offset + size, u.follow(reply)
 }
@@ -150,6 +151,7 @@ func (u *v2Upload) recover(err error, size int64, isPart bool) error {
 	case isFault && passing.cut || tooLarge:
 		u.most = max(min(u.most, size/2), u.least)
 		u.chunk = min(u.chunk, u.most)
+		u.repo.registry.chunk.Store(0)
 		return &fault{error: err}
 	case isFault:
 		return err
@@ -174,7 +176,7 @@ func (u *v2Upload) commit(ctx context.Context) error {
 		discard(reply)
 		return nil
 	}
-	// The bytes here are known to be right, so the upload went wrong on the way.
+	// Unless the caller finds the bytes here at fault, the upload went wrong on the way.
 	if refused(err, http.StatusNotFound, http.StatusRequestedRangeNotSatisfiable) || refusedWith(err, "DIGEST_INVALID", "SIZE_INVALID", "BLOB_UPLOAD_INVALID") {
 		u.location, u.whole, u.refusedPart = nil, u.whole || u.refusedPart, true
 		return &fault{error: err}

@@ -1,13 +1,11 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
-	"fmt"
-	"hash"
 	"io"
-	"sync"
 	"time"
 
 	"github.com/firstgo-dev/firstgo/internal/report"
@@ -29,7 +27,8 @@ type transfer struct {
 	host, label string
 
 	task    *report.Task
-	content *checkedContent
+	content *content
+	checked bool
 	// furthest is the most that the registry has ever confirmed.
 	furthest int64
 	// interrupted says that an attempt has failed.
@@ -87,17 +86,14 @@ func (t *transfer) attempt(ctx context.Context) error {
 	for t.furthest = max(t.furthest, offset); offset < t.blob.Size; t.furthest = max(t.furthest, offset) {
 		start := offset
 		if offset, err = t.upload.send(ctx, t.content, start, func(sent int64) { t.task.Set(start + sent) }); err != nil {
-			if unreadable := t.content.failure(); unreadable != nil {
-				return unreadable
-			}
-			return err
+			return cmp.Or(t.stillReadable(), err)
 		}
 	}
-	// Not every registry checks a digest, and one that does cannot say whose fault it is.
-	if err := t.content.verify(); err != nil {
-		return err
+	// The registry checks the digest now, but cannot say whose fault a mismatch is.
+	if err := t.upload.commit(ctx); err != nil {
+		return cmp.Or(t.check(ctx), err)
 	}
-	return t.upload.commit(ctx)
+	return nil
 }
 
 func (t *transfer) open(ctx context.Context) error {
@@ -105,10 +101,23 @@ func (t *transfer) open(ctx context.Context) error {
 		return nil
 	}
 	from, err := t.blob.open(ctx)
-	if err == nil {
-		t.content = &checkedContent{content: from, blob: t.blob, hash: sha256.New()}
+	if err != nil {
+		return err
 	}
-	return err
+	t.content = &from
+	// Hashing a large blob here too would take more time than sending it does on a fast link.
+	if t.blob.Size <= firstChunk {
+		return t.check(ctx)
+	}
+	return nil
+}
+
+// stillReadable tells a file that was cut short in mid-upload from a fault of the network.
+func (t *transfer) stillReadable() error {
+	if n, err := t.content.ReadAt(make([]byte, 1), t.blob.Size-1); n == 0 {
+		return corrupt(t.blob.owner, "the blob %s can no longer be read: %v", t.blob.Digest, err)
+	}
+	return nil
 }
 
 func (t *transfer) announce(ctx context.Context, offset int64) {
@@ -122,50 +131,25 @@ func (t *transfer) announce(ctx context.Context, offset int64) {
 	}
 }
 
-// checkedContent hashes each byte of a blob the first time that it is read.
-type checkedContent struct {
-	content
-	blob blob
-
-	mu     sync.Mutex
-	hash   hash.Hash
-	hashed int64
-	err    error
+// check reads the blob through, to tell whether the fault of a failed upload is on this machine.
+func (t *transfer) check(ctx context.Context) error {
+	if t.checked {
+		return nil
+	}
+	t.checked = true
+	return t.blob.copyChecked(ctx, io.Discard, *t.content)
 }
 
-func (c *checkedContent) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := c.content.ReadAt(p, offset)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	end := offset + int64(n)
-	if offset <= c.hashed && c.hashed < end {
-		c.hash.Write(p[c.hashed-offset : n])
-		c.hashed = end
+// copyChecked copies the blob's content, and fails if that is not what its digest says.
+func (b blob) copyChecked(ctx context.Context, to io.Writer, from content) error {
+	sum := sha256.New()
+	if _, err := io.Copy(io.MultiWriter(to, sum), interruptible{ctx, io.NewSectionReader(from, 0, b.Size)}); err != nil {
+		return err
 	}
-	if err != nil && end < c.blob.Size {
-		c.err = corrupt(c.blob.owner, "the blob %s cannot be read past byte %d: %v", c.blob.Digest, end, err)
+	if got := sumOf(sum); got != b.Digest {
+		return mismatch(b.owner, b.Digest, got)
 	}
-	return n, err
-}
-
-// failure is the fault of the bytes on this machine, if one has shown.
-func (c *checkedContent) failure() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.err
-}
-
-func (c *checkedContent) verify() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	n, err := io.Copy(c.hash, io.NewSectionReader(c.content, c.hashed, c.blob.Size-c.hashed))
-	if c.hashed += n; err != nil {
-		return fmt.Errorf("reading %s: %w", c.blob.owner, err)
-	}
-	if got := sumOf(c.hash); got != c.blob.Digest {
-		c.err = mismatch(c.blob.owner, c.blob.Digest, got)
-	}
-	return c.err
+	return nil
 }
 
 // countingBody tells how much of a request's body has been read.
