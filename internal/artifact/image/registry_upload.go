@@ -149,7 +149,7 @@ func (u *v2Upload) recover(err error, size int64, isPart bool) error {
 	tooLarge := refused(err, http.StatusRequestEntityTooLarge) && size > u.least && !u.whole
 	switch {
 	case isFault && passing.cut || tooLarge:
-		u.most = max(min(u.most, size/2), u.least)
+		u.most = max(min(u.most, size/4), u.least)
 		u.chunk = min(u.chunk, u.most)
 		u.repo.registry.chunk.Store(0)
 		return &fault{error: err}
