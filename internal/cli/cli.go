@@ -18,6 +18,7 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/engine"
 	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/state"
 )
 
 // The exit statuses. An interrupted run exits with 128 plus the signal's number.
@@ -34,6 +35,9 @@ type Console struct {
 	Signals        <-chan os.Signal
 	// Dial, if set, carries every AWS call. It lets a test be AWS.
 	Dial cloud.Dialer
+	// State, if set, stands between the run and its locks, journals and receipts.
+	// It lets a test cut them off, as the death of the process would.
+	State func(state.Backend) state.Backend
 }
 
 // app is one run of the command line.
