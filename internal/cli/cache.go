@@ -119,9 +119,17 @@ func cachePruneCommand(a *app) *cobra.Command {
 	return command
 }
 
-// openCache returns the cache, which is closed when the command ends. It costs
-// nothing until it is used.
+// openCache returns the run's cache, which is closed when the command ends. It
+// costs nothing until it is used.
 func (a *app) openCache(ctx context.Context) *cache.Cache {
+	return shared(a, func() *cache.Cache {
+		c := cache.OpenLimited(cacheDir(), cacheLimit(ctx))
+		a.closers = append(a.closers, func() { c.Close(ctx) })
+		return c
+	})
+}
+
+func cacheLimit(ctx context.Context) int64 {
 	limit := int64(cache.DefaultLimit)
 	if text := os.Getenv("FIRSTGO_CACHE_LIMIT"); text != "" {
 		if size, err := parseSize("FIRSTGO_CACHE_LIMIT", text); err != nil {
@@ -130,9 +138,7 @@ func (a *app) openCache(ctx context.Context) *cache.Cache {
 			limit = size
 		}
 	}
-	c := cache.OpenLimited(cacheDir(), limit)
-	a.closers = append(a.closers, func() { c.Close(ctx) })
-	return c
+	return limit
 }
 
 // parseSize reads a size such as 500MB or 1.5GiB. what names the setting in an error.

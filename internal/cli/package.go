@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -128,12 +129,31 @@ func (a *app) makePackage(ctx context.Context, p packageFlags) (result packageRe
 	result = a.describePackage(ctx, p.list, selection.Files(), selection.LeftOut)
 	if p.job.Runtime != "" {
 		build.CheckHandler(ctx, p.job, selection.Has)
+	} else {
+		warnIfUnbuilt(ctx, p.job.Source, selection)
+	}
+	if result.FileCount > manyFiles {
+		defer debug.SetGCPercent(debug.SetGCPercent(40))
 	}
 	if p.output == "" {
 		return result, nil, selection.Check()
 	}
 	z, err = selection.Zip(ctx)
 	return result, z, err
+}
+
+// manyFiles is where the list of files starts to fill the heap, so that collecting sooner is worth its time.
+const manyFiles = 50_000
+
+func warnIfUnbuilt(ctx context.Context, source string, selection *archive.Selection) {
+	for _, sign := range []struct{ manifest, runtime string }{{"requirements.txt", "python3.13"}, {"package.json", "nodejs22.x"}} {
+		if !selection.Has(sign.manifest) {
+			continue
+		}
+		if reason := build.Unbuilt(build.Job{Source: source, Runtime: sign.runtime}); reason != "" {
+			report.Warn(ctx, "%s; to install them, add the function's runtime, as in --runtime %s", reason, sign.runtime)
+		}
+	}
 }
 
 // buildJob puts the flags as a SAM template would.

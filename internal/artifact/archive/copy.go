@@ -33,10 +33,12 @@ func (s *Selection) CopyTo(ctx context.Context, dir string) error {
 			made = parent
 		}
 	}
-	return eachMember(ctx, s.members, func(ctx context.Context, m *member, buffer []byte) error {
+	err := eachMember(ctx, s.members, func(ctx context.Context, m *member, buffer []byte) error {
 		defer task.Add(m.Size)
 		return m.copyTo(ctx, filepath.Join(dir, filepath.FromSlash(m.Name)), buffer)
 	})
+	s.distrustStamps(err)
+	return err
 }
 
 func (m *member) copyTo(ctx context.Context, path string, buffer []byte) error {

@@ -10,9 +10,11 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"pgregory.net/rapid"
 
 	"github.com/firstgo-dev/firstgo/test/harness"
@@ -157,6 +159,19 @@ func TestStampsSaveReadingButHideNoEdit(t *testing.T) {
 	wantHolds(t, mustMake(t, c, of(dir)), files{"a": "ONE", "b": "two"})
 }
 
+func TestAStampThatLiedIsDropped(t *testing.T) {
+	dir, c := tree(t, files{"a": "one"}), newCache(t)
+	s, err := Select(t.Context(), c, of(dir))
+	s = settled(t, s, err)
+	s.members[0].hashed = true // with a digest that is not the file's
+	must(t, s.origins[0].remember(c.Area(stampsArea), nil, s.began))
+	_, err = Make(t.Context(), c, of(dir))
+	if stampsAreReliable {
+		wantCode(t, err, "package-changed", "a")
+	}
+	wantHolds(t, mustMake(t, c, of(dir)), files{"a": "one"})
+}
+
 func TestADamagedCacheIsNeverTrusted(t *testing.T) {
 	content := files{"a": prose(1, 50_000), "b": "0"}
 	dir, c := tree(t, content), newCache(t)
@@ -185,6 +200,24 @@ func TestADamagedCacheIsNeverTrusted(t *testing.T) {
 				wantHolds(t, mustMake(t, c, of(dir)), content)
 			}
 		}
+	}
+}
+
+func TestFunctionsThatShareSourcesWriteOneZip(t *testing.T) {
+	dir, c := tree(t, files{"a": prose(1, chunkSize)}), newCache(t)
+	var group errgroup.Group
+	var written atomic.Int32
+	for range 8 {
+		group.Go(func() error {
+			z, err := Make(t.Context(), c, of(dir))
+			if err == nil && !z.Cached {
+				written.Add(1)
+			}
+			return err
+		})
+	}
+	if must(t, group.Wait()); written.Load() != 1 {
+		t.Fatalf("%d zips were written", written.Load())
 	}
 }
 

@@ -62,8 +62,14 @@ func RealPath(name string) (string, error) {
 	return filepath.Join(here, resolved), err
 }
 
-// key names the origin's records in the cache.
-func (o *origin) key() string { return cache.Key(o.real) }
+// key names the origin's records in the cache. Temporary folders share theirs,
+// so that they do not pile up, and so that one build's zip can serve the next.
+func (o *origin) key() string {
+	if cache.IsTemporary(o.real) {
+		return cache.Key()
+	}
+	return cache.Key(o.real)
+}
 
 func (o *origin) onDisk(below string) string {
 	if !o.info.IsDir() || below == "" {

@@ -50,7 +50,7 @@ func Select(ctx context.Context, c *cache.Cache, spec Spec) (*Selection, error) 
 	s := &Selection{cache: c, spec: spec, began: time.Now()}
 	task := report.Start(ctx, "listing %s", s.title())
 	defer task.End()
-	omit := []string{c.Dir()}
+	omit := []string{c.Dir(), c.Own()}
 	for _, output := range spec.Omit {
 		omit = append(omit, filepath.Clean(output))
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/cache"
+	"github.com/firstgo-dev/firstgo/internal/diag"
 )
 
 // The stamp cache holds, for each origin, the content that went with each file's
@@ -40,6 +41,16 @@ func (o *origin) recall(area cache.Area) []byte {
 		}
 	}
 	return record
+}
+
+// distrustStamps drops the records after a file was found to differ from its
+// hash. If its stamp had hidden the change, every later run would fail alike.
+func (s *Selection) distrustStamps(err error) {
+	if diag.CodeOf(err) == "package-changed" {
+		for _, o := range s.origins {
+			_ = s.cache.Area(stampsArea).Remove(o.key())
+		}
+	}
 }
 
 // remember saves the stamps that were settled at began, unless the record has just those.

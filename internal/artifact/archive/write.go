@@ -25,11 +25,20 @@ type assembler struct {
 	task    *report.Task
 }
 
+// writing bounds how many zips are written at once. Each uses every core, so more would only add memory.
+var writing = make(chan struct{}, 2)
+
 // write compresses the members in parallel and writes them in order. It holds a
 // few batches in memory, whatever the size of the zip.
 func (s *Selection) write(ctx context.Context, out io.Writer, donors donors) ([]placed, error) {
 	task := report.Start(ctx, "zipping %s", s.title())
 	defer task.End()
+	select {
+	case writing <- struct{}{}:
+		defer func() { <-writing }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 	task.Total(s.Size)
 	a := &assembler{
 		out: bufio.NewWriterSize(out, int(min(256<<10, s.Size+4096))), members: s.members, places: make([]placed, len(s.members)), task: task,

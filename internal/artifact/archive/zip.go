@@ -84,10 +84,20 @@ func (s *Selection) Zip(ctx context.Context) (*Zip, error) {
 	}
 	area := s.cache.Area(zipsArea)
 	stored := openStored(area, fingerprint)
+	if stored == nil {
+		// Functions often share their sources: one of them writes the zip, and the others then find it.
+		unlock, err := area.Lock(ctx, fingerprint)
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
+		stored = openStored(area, fingerprint)
+	}
 	cached := stored != nil
 	if cached {
 		_ = stored.file.Close()
 	} else if stored, err = s.store(ctx, area); err != nil {
+		s.distrustStamps(err)
 		return nil, err
 	}
 	if err := s.markLatest(area, !cached); err != nil {

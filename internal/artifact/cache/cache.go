@@ -11,6 +11,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -67,6 +68,14 @@ func OpenLimited(dir string, limit int64) *Cache {
 
 // Dir is the cache's folder.
 func (c *Cache) Dir() string { return c.dir }
+
+// Own is the folder in Dir that holds all of the entries.
+func (c *Cache) Own() string { return c.path() }
+
+// IsTemporary reports whether an absolute path lies in a TempDir, and so will not be seen again.
+func IsTemporary(path string) bool {
+	return strings.Contains(filepath.ToSlash(path), "/"+ownFolder+"/"+runsName+"/")
+}
 
 // Limit is the size in bytes that the cache is kept to.
 func (c *Cache) Limit() int64 { return c.limit }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/archive"
@@ -113,6 +114,36 @@ func (g *gatherer) runCommands(ctx context.Context, it item) error {
 	return nil
 }
 
+// strictScript joins lines so that `install && build` ends the script if it
+// fails, which sh -e alone excuses, and what an earlier build left is not
+// shipped. A line that opens with a test is a condition, and may fail. Where a
+// command spans lines, nothing can be put between them, and only the last is checked.
+func strictScript(lines []string) string {
+	const stopOnFailure = `firstgo_status=$?; [ $firstgo_status = 0 ] || exit $firstgo_status` + "\n"
+	var script strings.Builder
+	for i, line := range lines {
+		script.WriteString(line + "\n")
+		opening, _, _ := strings.Cut(strings.TrimSpace(line), " ")
+		isChain := strings.Contains(line, "&&") && !slices.Contains([]string{"[", "[[", "test", "!"}, opening)
+		if i == len(lines)-1 || isChain && !slices.ContainsFunc(lines, spansLines) {
+			script.WriteString(stopOnFailure)
+		}
+	}
+	return script.String()
+}
+
+// spansLines reports whether a line may be only a part of a command.
+func spansLines(line string) bool {
+	line = strings.TrimSpace(line)
+	words, err := shellWords(line)
+	if strings.HasPrefix(line, "#") {
+		return false
+	}
+	return err != nil || strings.Contains(line, "<<") || strings.Count(line, "(") != strings.Count(line, ")") ||
+		slices.ContainsFunc([]string{`\`, "&&", "|"}, func(end string) bool { return strings.HasSuffix(line, end) }) ||
+		len(words) > 0 && slices.Contains([]string{"then", "do", "esac"}, words[0])
+}
+
 // runScript runs lines in dir, up to the first that fails, and returns the folder in which they ended.
 func (g *gatherer) runScript(ctx context.Context, label, dir string, lines []string) (string, error) {
 	scratch, err := g.cache.Area(workArea).TempDir()
@@ -120,8 +151,7 @@ func (g *gatherer) runScript(ctx context.Context, label, dir string, lines []str
 		return "", err
 	}
 	note := filepath.Join(scratch, "folder")
-	// In `a && b`, a failure of a does not stop the shell: the status at the end still counts.
-	script := strings.Join(lines, "\n") + "\n" + `firstgo_status=$?; pwd -P >"$FIRSTGO_FOLDER_NOTE"; exit $firstgo_status`
+	script := strictScript(lines) + `pwd -P >"$FIRSTGO_FOLDER_NOTE"`
 	err = proc.Run(ctx, proc.Command{
 		Args: []string{"sh", "-ec", script}, Dir: dir, Env: []string{"FIRSTGO_FOLDER_NOTE=" + note}, Title: "running the commands of " + label,
 	})

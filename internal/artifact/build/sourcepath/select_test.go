@@ -67,6 +67,8 @@ func TestGrammar(t *testing.T) {
 
 		`{"path": "src", "commands": ["rm b.txt", ":zip"], "patterns": ["!tests/.*"]}`:                            "a.py",
 		`{"commands": "mkdir 'x y'\ncd 'x y'\nV=1\n:zip ../src/tests t\necho >v$V\n:zip . \"p\"\nrm -r ../x*"}`:   "p/v t/c.txt",
+		`{"commands": ["[ -f no ] && rm no", "true && cd src/tests", ":zip"]}`:                                    "c.txt",
+		`{"commands": "if false && true\nthen exit 1\nfi\ncat >a <<E\na && b\nE\ntest $(wc -l <a) = 1\n:zip a"}`:  "a",
 		`["src/tests", {"commands": ["rm -r src/tests", "mkdir made", "echo >made/m"]}, "made"]`:                  "c.txt m",
 		`{"path": "src", "commands": ["cd \"$(mktemp -d ./XXXXXX)\"", "if true; then", "echo >n", "fi", ":zip"]}`: "n",
 	} {
@@ -109,6 +111,7 @@ func TestWhatCannotBeHonouredIsNamed(t *testing.T) {
 		`{"commands": ["true"]}`:                                                       ":zip",
 		`{"commands": [":zip a b c"]}`:                                                 ":zip a b c",
 		`{"commands": ["echo broken >&2", "false", "true", ":zip src"]}`:               "broken",
+		`{"commands": ["false && true", "cd src", ":zip"]}`:                            "status 1",
 		`{"commands": ["false && true", ":zip src"]}`:                                  "status 1",
 	} {
 		_, _, err := pack(t, "java21", sourcePath)
