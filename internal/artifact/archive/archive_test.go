@@ -101,7 +101,7 @@ func noise(seed byte, size int) string {
 func TestZipHoldsTheSourceColdOrWarm(t *testing.T) {
 	content := files{
 		"app.py": "print(1)\n", "empty": "", "lib/a.py": prose(1, 9000), "lib-b.py": prose(2, 70_000), "größe/数据": "x",
-		"edge/exact": prose(3, chunkSize), "edge/over": prose(4, chunkSize+1), "edge/noise": noise(1, 2*chunkSize),
+		"edge/exact": strings.Repeat("e", chunkSize), "edge/over": strings.Repeat("o", chunkSize+1), "edge/noise": noise(1, 2*chunkSize),
 	}
 	dir, c := tree(t, content), newCache(t)
 	first := mustMake(t, c, of(dir))

@@ -12,6 +12,8 @@ import (
 // These decide the bytes of every zip. A change needs a new formatVersion.
 const (
 	deflateLevel = 5
+	// storeSize is the size up to which compression is not tried. It is also dropped where it gains nothing.
+	storeSize = 32
 	// chunkSize is the most that is compressed as one piece. A larger file is a
 	// series of independent pieces, so that all cores can work on it.
 	chunkSize = 1 << 20
@@ -92,12 +94,14 @@ func (b *batch) fill(members []*member) error {
 	// Most code shrinks to under a third. Either buffer grows if it must.
 	b.raw = slices.Grow(b.raw[:0], int(fresh))
 	b.packed = slices.Grow(b.packed[:0], int(b.size-fresh*2/3))
+	compressor := compressors.Get().(*flate.Writer)
+	defer compressors.Put(compressor)
 	for rest := b.pieces; len(rest) > 0; {
 		count, err := 1, error(nil)
 		if rest[0].donor != nil {
 			count, err = b.borrow(rest)
 		} else {
-			err = b.compress(&rest[0], members[rest[0].index])
+			err = b.compress(compressor, &rest[0], members[rest[0].index])
 		}
 		if err != nil {
 			return err
@@ -124,15 +128,16 @@ func (b *batch) borrow(pieces []piece) (count int, err error) {
 	return count, pieces[0].donor.readAt(span, start)
 }
 
-func (b *batch) compress(p *piece, m *member) error {
+func (b *batch) compress(compressor *flate.Writer, p *piece, m *member) error {
 	if p.raw = m.held; p.raw == nil {
 		p.raw = extend(&b.raw, p.size)
 		if err := m.read(p.raw, p.offset, p.offset+p.size, func([]byte) error { return nil }); err != nil {
 			return err
 		}
 	}
-	compressor := compressors.Get().(*flate.Writer)
-	defer compressors.Put(compressor)
+	if p.method, p.packed = methodStore, p.raw; m.Size <= storeSize {
+		return nil
+	}
 	out, start := bytes.NewBuffer(b.packed), len(b.packed)
 	compressor.Reset(out)
 	finish := compressor.Flush
@@ -144,12 +149,10 @@ func (b *batch) compress(p *piece, m *member) error {
 	} else if err := finish(); err != nil {
 		return err
 	}
-	if !m.streamed() && out.Len()-start >= len(p.raw) {
-		p.method, p.packed = methodStore, p.raw
-		return nil
+	if m.streamed() || out.Len()-start < len(p.raw) {
+		b.packed = out.Bytes()
+		p.method, p.packed = methodDeflate, b.packed[start:]
 	}
-	b.packed = out.Bytes()
-	p.method, p.packed = methodDeflate, b.packed[start:]
 	return nil
 }
 

@@ -204,7 +204,7 @@ func TestADamagedCacheIsNeverTrusted(t *testing.T) {
 }
 
 func TestFunctionsThatShareSourcesWriteOneZip(t *testing.T) {
-	dir, c := tree(t, files{"a": prose(1, chunkSize)}), newCache(t)
+	dir, c := tree(t, files{"a": prose(1, 100_000)}), newCache(t)
 	var group errgroup.Group
 	var written atomic.Int32
 	for range 8 {
@@ -239,11 +239,7 @@ func TestACopyMakesTheSameZip(t *testing.T) {
 func TestMoreFilesThanTheOldFormatCounts(t *testing.T) {
 	s := &Selection{}
 	for n := range 1 << 16 {
-		s.members = append(s.members, &member{File: File{Name: fmt.Sprintf("%05d", n), Mode: 0o644}})
-	}
-	// Links are not read from disk, which keeps this quick.
-	for _, m := range s.members {
-		m.Link = "/opt"
+		s.members = append(s.members, &member{File: File{Name: fmt.Sprintf("%05d", n), Mode: 0o644}, held: []byte{}})
 	}
 	path := filepath.Join(t.TempDir(), "many.zip")
 	out, err := os.Create(path)
