@@ -7,11 +7,25 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/state"
 )
 
-// store returns the project's locks, journals and receipts.
+// store returns the project's locks, journals and receipts. A rehearsal's stay on disk.
 func (w *workspace) store(context.Context) (*state.Store, error) {
-	url, err := w.config.StateURL(w.tree.Env)
-	if err == nil && url != "" && !w.flags.sandbox {
-		err = diag.Input("unsupported", "state: in S3 is not available in this build")
+	url, err := w.config.StateURL("")
+	if diag.CodeOf(err) == "no-environment" {
+		// Promotion reads another environment's receipts, and two may share a target and so its lock.
+		at := diag.From(err)
+		return nil, diag.Input("config-invalid", "state: cannot use ${env}, since all environments share one state").At(at.File, at.Line).
+			Then("name one place; each environment's records are kept apart in it")
+	} else if err != nil {
+		return nil, err
 	}
-	return state.New(state.Disk(w.stateDir)), err
+	if url != "" {
+		location, err := state.ParseLocation(url)
+		if err != nil {
+			return nil, err
+		}
+		if !w.flags.sandbox {
+			return state.New(state.NewS3(w.aws, location)), nil
+		}
+	}
+	return state.New(state.Disk(w.stateDir)), nil
 }

@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/state"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+func init() { commands = append(commands, unlockCommand) }
+
+// unlocked is the data of unlock's result event.
+type unlocked struct {
+	Unit   string      `json:"unit"`
+	Target unit.Target `json:"target"`
+	// Holder is absent if there was no lock to free.
+	Holder *state.Holder `json:"holder,omitempty"`
+}
+
+func unlockCommand(a *app) *cobra.Command {
+	var force bool
+	command := &cobra.Command{
+		Use:   "unlock UNIT",
+		Short: "Free a unit's lock",
+		Long: `Free a lock in S3 that its run no longer renews. The next deploy would do so by
+itself, so this is mostly for a run that lives but is stuck: --force stops that
+run first. Terraform's own state lock is not touched.`,
+		Args: cobra.ExactArgs(1),
+	}
+	command.RunE = a.action(func(ctx context.Context, names []string) error {
+		c, err := a.chooseOne(ctx, names)
+		if err != nil {
+			return err
+		}
+		result, free := unlocked{Unit: c.units[0].Name}, c.engine.Store.Unlock
+		if force {
+			free = c.engine.Store.Evict
+		}
+		if _, result.Target, err = c.engine.Open(ctx, c.units[0]); err != nil {
+			return err
+		}
+		if result.Holder, err = free(report.ForUnit(ctx, result.Unit), result.Target); err != nil {
+			return err
+		}
+		report.Result(ctx, result)
+		if result.Holder == nil {
+			a.print(ctx, result.Unit+" is not locked.")
+		} else {
+			a.print(ctx, fmt.Sprintf("%s is unlocked. It was held by %s.", result.Unit, result.Holder))
+		}
+		return nil
+	})
+	command.Flags().BoolVar(&force, "force", false, "take the lock even from a run that is still going, which then stops")
+	return command
+}

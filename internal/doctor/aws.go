@@ -1,0 +1,82 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+const (
+	// refusedSkew is where most services stop accepting a signature.
+	refusedSkew = 5 * time.Minute
+	notableSkew = time.Minute
+)
+
+// AWS examines the region, the credentials, the account and the clock.
+func AWS(ctx context.Context, session *cloud.Session) []Finding {
+	task := report.Start(ctx, "asking AWS")
+	defer task.End()
+	found := []Finding{{Name: "region"}, {Name: "credentials"}, {Name: "account"}, {Name: "clock"}}
+	for i := range found {
+		found[i].Status, found[i].Detail = Skipped, "AWS could not be asked"
+	}
+	region, credentials, account, clock := &found[0], &found[1], &found[2], &found[3]
+
+	identity, err := session.Identity(ctx)
+	if diag.CodeOf(err) == "no-region" {
+		region.Status, region.Detail = Warning, "none is set, so each unit must name its own; pass --region, or set AWS_REGION"
+		session = session.WithDefaults("us-east-1", "")
+		identity, err = session.Identity(ctx)
+	} else if err == nil {
+		*region = Of(region.Name, identity.Region, nil)
+	}
+	switch diag.CodeOf(err) {
+	case "":
+		*credentials, *account = Of(credentials.Name, identity.ARN, nil), Of(account.Name, identity.Account, nil)
+		*clock = compareClocks(ctx, session)
+	case "wrong-account":
+		*credentials, *account = Of(credentials.Name, "AWS accepts them", nil), Of(account.Name, "", err)
+	case "clock-skew":
+		*clock = Of(clock.Name, "", err)
+	default:
+		*credentials = Of(credentials.Name, "", err)
+	}
+	return found
+}
+
+// compareClocks reads AWS's time from the Date of a reply, which is good to a second.
+func compareClocks(ctx context.Context, session *cloud.Session) Finding {
+	config, err := session.Config(ctx)
+	if err != nil {
+		return Of("clock", "", err)
+	}
+	reply, err := sts.NewFromConfig(config).GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+	if err != nil {
+		return Of("clock", "", err)
+	}
+	theirs, dated := awsmiddleware.GetServerTime(reply.ResultMetadata)
+	if !dated {
+		return Finding{Name: "clock", Status: Skipped, Detail: "AWS's reply had no date"}
+	}
+	skew, side := time.Since(theirs).Truncate(time.Second), "ahead of"
+	if skew < 0 {
+		skew, side = -skew, "behind"
+	}
+	detail := fmt.Sprintf("%s %s AWS's", report.Duration(skew), side)
+	switch {
+	case skew >= refusedSkew:
+		return Of("clock", "", diag.New("clock-skew", "this machine's clock is %s", detail).Then("set the clock"))
+	case skew >= notableSkew:
+		return Finding{Name: "clock", Status: Warning, Detail: detail}
+	case skew <= time.Second:
+		detail = "agrees with AWS's"
+	}
+	return Of("clock", detail, nil)
+}

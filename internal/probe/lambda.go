@@ -1,0 +1,55 @@
+package probe
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/project"
+)
+
+func invocation(ctx context.Context, session *cloud.Session, check project.Check) (attempt, error) {
+	function, _ := arn.Parse(check.Lambda) // a plain name has no region
+	config, err := session.WithDefaults(function.Region, "").Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	config.Region = cmp.Or(function.Region, config.Region)
+	client := lambda.NewFromConfig(config)
+	return func(ctx context.Context) (string, error) {
+		reply, err := client.Invoke(cloud.SlowReply(cloud.Once(ctx), check.Timeout),
+			&lambda.InvokeInput{FunctionName: &check.Lambda, Payload: []byte(cmp.Or(check.Payload, "{}"))})
+		if unusable(err) {
+			return "", &miss{what: cloud.Message(err)}
+		} else if err != nil {
+			return "", err
+		}
+		if reply.FunctionError != nil {
+			return "", &miss{"the function failed", excerpt(ctx, reply.Payload)}
+		}
+		// A handler behind an API reports its failure in a reply that Lambda calls a success.
+		var proxied struct {
+			StatusCode json.Number `json:"statusCode"`
+		}
+		_ = json.Unmarshal(reply.Payload, &proxied) // any other reply has no status
+		if status, _ := proxied.StatusCode.Int64(); status >= http.StatusBadRequest {
+			return "", &miss{fmt.Sprintf("the function answered with the statusCode %d", status), excerpt(ctx, reply.Payload)}
+		}
+		observed := fmt.Sprintf("%s in %s ran version %s without an error", check.Lambda, config.Region, aws.ToString(reply.ExecutedVersion))
+		return observed, expect(ctx, check, reply.Payload)
+	}, nil
+}
+
+// unusable reports whether Lambda says that the function is absent, not ready,
+// or cannot start. It answers 502 for a fault in the function's network, key or runtime.
+func unusable(err error) bool {
+	status := cloud.Status(err)
+	return status == http.StatusNotFound || status == http.StatusConflict || status == http.StatusBadGateway
+}
