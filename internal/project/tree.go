@@ -55,7 +55,7 @@ func exists(name string) bool {
 // working holds the names of folders that tools fill, where no unit is looked for.
 var working = map[string]bool{
 	".git": true, ".firstgo": true, ".aws-sam": true, ".terraform": true, ".terragrunt-cache": true,
-	"node_modules": true, ".venv": true, "__pycache__": true, "cdk.out": true,
+	".terragrunt-stack": true, "node_modules": true, ".venv": true, "__pycache__": true, "cdk.out": true,
 }
 
 func listFolders(ctx context.Context, fsys fs.FS, top string) ([]unit.Folder, error) {

@@ -96,24 +96,51 @@ func (c call) findAbove(dir string, args []cty.Value) (cty.Value, error) {
 		return c.doubt(unknownPath), nil
 	}
 	wanted, _ := asText(argument(args, 0))
-	candidates, via := []string{wanted}, c.through(c.place)
-	if wanted == "" {
-		candidates = []string{jsonConfigName, configName}
-	}
-	for dir != "." {
-		dir = path.Dir(dir)
-		for _, candidate := range candidates {
-			if name, inside := c.files.resolve(dir, "./"+candidate); inside {
-				if c.trace.read(name, via); c.files.typeOf(name) != absent {
-					return cty.StringVal(c.files.absolute(name)), nil
-				}
-			}
+	if dir != "." {
+		result, via := c.files.search(searchKey{path.Dir(dir), wanted}), c.through(c.place)
+		for _, name := range result.tried {
+			c.trace.read(name, via)
+		}
+		if result.found != cty.NilVal {
+			return result.found, nil
 		}
 	}
 	if len(args) > 1 {
 		return args[1], nil
 	}
 	return cty.NilVal, fmt.Errorf("no parent folder holds %s", cmp.Or(wanted, configName))
+}
+
+// searchKey and searchResult remember a search from one folder up, which all the units in it share.
+type searchKey struct{ dir, wanted string }
+
+type searchResult struct {
+	tried []string
+	found cty.Value
+}
+
+func (f *files) search(key searchKey) (result searchResult) {
+	if result, seen := f.searches[key]; seen {
+		return result
+	}
+	defer func() { f.searches[key] = result }()
+	candidates := []string{key.wanted}
+	if key.wanted == "" {
+		candidates = []string{jsonConfigName, configName}
+	}
+	for _, candidate := range candidates {
+		if name, inside := f.resolve(key.dir, "./"+candidate); inside {
+			if result.tried = append(result.tried, name); f.typeOf(name) != absent {
+				result.found = cty.StringVal(f.absolute(name))
+				return result
+			}
+		}
+	}
+	if key.dir != "." {
+		above := f.search(searchKey{path.Dir(key.dir), key.wanted})
+		result = searchResult{append(result.tried, above.tried...), above.found}
+	}
+	return result
 }
 
 // configKey and readConfig remember the results of read_terragrunt_config, which many units share.

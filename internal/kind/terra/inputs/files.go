@@ -26,6 +26,7 @@ type files struct {
 	listings map[string][]fs.DirEntry
 	parsed   map[string]*file
 	physical map[string]string
+	searches map[searchKey]searchResult
 }
 
 type fileType int
@@ -40,6 +41,7 @@ func newFiles(parser *Parser, tree unit.Tree) *files {
 	return &files{
 		parser: parser, tree: tree, root: filepath.ToSlash(tree.Root), generated: map[string]*generated{},
 		types: map[string]fileType{}, listings: map[string][]fs.DirEntry{}, parsed: map[string]*file{}, physical: map[string]string{},
+		searches: map[searchKey]searchResult{},
 	}
 }
 

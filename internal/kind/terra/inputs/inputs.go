@@ -70,6 +70,9 @@ func (p *Parser) Tree(tree unit.Tree) *Tree {
 	}
 }
 
+// usualReads is room for most units, whose reads are mostly places where a file might appear.
+const usualReads = 96
+
 // Inputs lists what a unit reads. Broken HCL is no error: it makes the list unknown.
 func (t *Tree) Inputs(ctx context.Context, u Unit, variables Variables) (unit.Inputs, error) {
 	if err := ctx.Err(); err != nil {
@@ -78,6 +81,7 @@ func (t *Tree) Inputs(ctx context.Context, u Unit, variables Variables) (unit.In
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := t.begin(u.Dir, listing)
+	s.trace.reads = make([]unit.Read, 0, usualReads)
 	origin := t.generatedAt(u.Dir)
 	if origin != nil {
 		s.trace.add(origin.trace, nil)
