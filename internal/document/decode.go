@@ -18,10 +18,16 @@ import (
 // gets its line and the nearest right name. A string field keeps the text of a
 // number or boolean as written. name is what errors call the node.
 func Decode(file, name string, node *yaml.Node, into any) error {
+	return DecodePartly(file, name, node, into, func(string) bool { return false })
+}
+
+// DecodePartly is Decode for a document that still has placeholders. One that
+// stands where text cannot is made null.
+func DecodePartly(file, name string, node *yaml.Node, into any, placeholder func(string) bool) error {
 	if IsNull(node) {
 		return nil
 	}
-	if err := checkShape(file, name, node, reflect.TypeOf(into)); err != nil {
+	if err := (shapes{file, placeholder}).check(name, node, reflect.TypeOf(into)); err != nil {
 		return err
 	}
 	if err := node.Decode(into); err != nil {
@@ -33,7 +39,14 @@ func Decode(file, name string, node *yaml.Node, into any) error {
 	return nil
 }
 
-func checkShape(file, name string, node *yaml.Node, t reflect.Type) error {
+// shapes checks nodes against types.
+type shapes struct {
+	file        string
+	placeholder func(string) bool
+}
+
+func (s shapes) check(name string, node *yaml.Node, t reflect.Type) error {
+	file := s.file
 	for t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
@@ -42,18 +55,22 @@ func checkShape(file, name string, node *yaml.Node, t reflect.Type) error {
 		pointer.Implements(reflect.TypeFor[yaml.Unmarshaler]()) || pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) {
 		return nil
 	}
+	if t.Kind() != reflect.String && s.placeholder(node.Value) {
+		*node = yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Line: node.Line}
+		return nil
+	}
 	if HasCustomTag(node) {
 		return diag.Input("wrong-type", "%s: the tag %s means nothing here", name, node.Tag).At(file, node.Line)
 	}
 	switch t.Kind() {
 	case reflect.Struct, reflect.Map:
-		return checkMap(file, name, node, t)
+		return s.checkMap(name, node, t)
 	case reflect.Slice:
 		if node.Kind != yaml.SequenceNode {
 			return Expected(file, node, name, "a list")
 		}
 		for _, item := range node.Content {
-			if err := checkShape(file, name, item, t.Elem()); err != nil {
+			if err := s.check(name, item, t.Elem()); err != nil {
 				return err
 			}
 		}
@@ -68,7 +85,8 @@ func checkShape(file, name string, node *yaml.Node, t reflect.Type) error {
 	return nil
 }
 
-func checkMap(file, name string, node *yaml.Node, t reflect.Type) error {
+func (s shapes) checkMap(name string, node *yaml.Node, t reflect.Type) error {
+	file := s.file
 	if !IsMap(node) {
 		return Expected(file, node, name, "a map")
 	}
@@ -84,7 +102,7 @@ func checkMap(file, name string, node *yaml.Node, t reflect.Type) error {
 		} else if !known {
 			return UnknownKey(file, path, key, slices.Collect(maps.Keys(fields)))
 		}
-		if err := checkShape(file, path, value, field); err != nil {
+		if err := s.check(path, value, field); err != nil {
 			return err
 		}
 	}

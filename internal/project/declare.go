@@ -130,7 +130,9 @@ func (e *entry) decode(path string, node *yaml.Node, into any, upstream unit.Ups
 	if err != nil {
 		return err
 	}
-	return document.Decode(e.config.file, "units."+e.name+path, expanded, into)
+	return document.DecodePartly(e.config.file, "units."+e.name+path, expanded, into, func(text string) bool {
+		return upstream == nil && reference.MatchString(text)
+	})
 }
 
 func (e *entry) define(ctx context.Context) (unit.Definition, error) {
