@@ -18,14 +18,18 @@ func (w *workspace) store(context.Context) (*state.Store, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	var backend state.Backend = state.Disk(w.stateDir)
 	if url != "" {
 		location, err := state.ParseLocation(url)
 		if err != nil {
 			return nil, err
 		}
 		if !w.flags.sandbox {
-			return state.New(state.NewS3(w.aws, location)), nil
+			backend = state.NewS3(w.aws, location)
 		}
 	}
-	return state.New(state.Disk(w.stateDir)), nil
+	if w.State != nil {
+		backend = w.State(backend)
+	}
+	return state.New(backend), nil
 }
