@@ -45,6 +45,7 @@ type Result struct {
 	Kind   string       `json:"kind"`
 	Status unit.Status  `json:"status"`
 	Target *unit.Target `json:"target,omitempty"`
+	Needs  []string     `json:"needs,omitempty"`
 	// Reason says why a unit was skipped or deferred.
 	Reason    string         `json:"reason,omitempty"`
 	Changes   []unit.Change  `json:"changes,omitempty"`
@@ -96,7 +97,7 @@ func (e *Engine) newRun(selected []unit.Definition) *run {
 		r.definitions[definition.Name] = definition
 	}
 	for _, definition := range selected {
-		j := &job{Definition: definition, result: Result{Unit: definition.Name, Kind: definition.Kind}}
+		j := &job{Definition: definition, result: Result{Unit: definition.Name, Kind: definition.Kind, Needs: definition.Needs}}
 		r.jobs, r.selected[j.Name], r.definitions[j.Name] = append(r.jobs, j), j, definition
 	}
 	return r
