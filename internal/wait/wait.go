@@ -146,7 +146,7 @@ func For(ctx context.Context, o Options, attempt func(context.Context) error) er
 		}
 
 		// Jitter only shortens the pause, so that Max bounds how late an end is noticed.
-		if err := Sleep(ctx, max(next.after, pause-rand.N(pause/4+1))); errors.Is(err, context.DeadlineExceeded) {
+		if err := Sleep(ctx, max(next.after, pause-Jitter(pause/4))); errors.Is(err, context.DeadlineExceeded) {
 			return o.timedOut(started, last)
 		} else if err != nil {
 			return err
@@ -174,6 +174,12 @@ func (o Options) timedOut(started time.Time, last *again) error {
 		return err.With("last seen: " + last.Error())
 	}
 	return err
+}
+
+// Jitter is a duration from zero up to limit. It is drawn from the clock's
+// nanoseconds, so that a run on a fake clock can be replayed.
+func Jitter(limit time.Duration) time.Duration {
+	return time.Duration(rand.New(rand.NewPCG(uint64(time.Now().UnixNano()), 0)).Int64N(int64(limit) + 1))
 }
 
 // Sleep pauses for d, or until ctx ends.
