@@ -2,7 +2,6 @@ package cloud
 
 import (
 	"context"
-	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -25,7 +24,7 @@ func newRetryer() aws.Retryer {
 		o.RateLimiter = ratelimit.None // a spent quota would fail calls that were never tried again
 		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) {
 			pause := min(100*time.Millisecond<<min(attempt, 10), 5*time.Second)
-			return pause - rand.N(pause/2), nil
+			return pause - wait.Jitter(pause/2), nil
 		})
 		o.Retryables = []retry.IsErrorRetryable{retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
 			_, once := err.(unrepeatable) //nolint:errorlint // set by the middleware just below the retry loop

@@ -55,8 +55,11 @@ type Session struct {
 	parent  *Session // lends its credentials, if this session was derived
 	*family
 
-	mu       sync.Mutex
-	config   *aws.Config
+	mu     sync.Mutex
+	config *aws.Config
+
+	// asking guards identity. It is held across a call, which those who queue must be able to give up on.
+	asking   chan struct{}
 	identity *Identity
 }
 
@@ -76,7 +79,7 @@ type relative struct {
 
 // NewSession returns a session. It does no I/O.
 func NewSession(o Options) *Session {
-	return &Session{options: o, family: &family{client: NewClient(o.Stall, o.Dial), relatives: map[relative]*Session{}}}
+	return &Session{options: o, asking: make(chan struct{}, 1), family: &family{client: NewClient(o.Stall, o.Dial), relatives: map[relative]*Session{}}}
 }
 
 // Close drops idle connections.
@@ -109,7 +112,7 @@ func (s *Session) relative(parent *Session, o Options) *Session {
 	defer s.relativesMu.Unlock()
 	key := relative{parent, o.Region, o.Profile, o.Role}
 	if s.relatives[key] == nil {
-		s.relatives[key] = &Session{options: o, parent: parent, family: s.family}
+		s.relatives[key] = &Session{options: o, asking: make(chan struct{}, 1), parent: parent, family: s.family}
 	}
 	return s.relatives[key]
 }
@@ -122,15 +125,17 @@ func (s *Session) Config(ctx context.Context) (aws.Config, error) {
 			return aws.Config{}, err
 		}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	return s.load(ctx)
 }
 
 // Identity asks AWS, once, whose credentials these are.
 func (s *Session) Identity(ctx context.Context) (Identity, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	select {
+	case s.asking <- struct{}{}:
+		defer func() { <-s.asking }()
+	case <-ctx.Done():
+		return Identity{}, ctx.Err()
+	}
 	if s.identity == nil {
 		cfg, err := s.load(ctx)
 		if err != nil {
@@ -153,8 +158,9 @@ func (s *Session) Identity(ctx context.Context) (Identity, error) {
 	return *s.identity, nil
 }
 
-// load needs s.mu.
 func (s *Session) load(ctx context.Context) (aws.Config, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.config != nil {
 		return s.config.Copy(), nil
 	}
@@ -177,8 +183,6 @@ func (s *Session) load(ctx context.Context) (aws.Config, error) {
 // start returns the configuration before this session's own role and region.
 func (s *Session) start(ctx context.Context) (aws.Config, error) {
 	if s.parent != nil {
-		s.parent.mu.Lock()
-		defer s.parent.mu.Unlock()
 		return s.parent.load(ctx)
 	}
 	cfg := aws.Config{
