@@ -11,12 +11,26 @@ import (
 	"golang.org/x/term"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/github"
 	"github.com/firstgo-dev/firstgo/internal/report"
 )
 
 func (a *app) view() report.View {
-	if a.flags.json {
+	if run := a.markdown(); run.file != "" || onGitHub() {
+		return &summarising{View: a.display(), run: run}
+	}
+	return a.display()
+}
+
+// display chooses the view that suits whoever reads the output.
+func (a *app) display() report.View {
+	switch {
+	case a.flags.json && onGitHub():
+		return report.JSON(github.SafeJSON(a.Stdout))
+	case a.flags.json:
 		return report.JSON(a.Stdout)
+	case onGitHub():
+		return github.Log(a.Stdout, a.Stderr, os.Getenv("GITHUB_WORKSPACE"))
 	}
 	screen, isTerminal := terminal(a.Stderr)
 	// CI systems lend a terminal, but keep every redraw in their logs.

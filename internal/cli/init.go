@@ -1,6 +1,17 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/project"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/scaffold"
+)
 
 func init() { commands = append(commands, initCommand) }
 
@@ -8,9 +19,63 @@ func init() { commands = append(commands, initCommand) }
 var initCommands []func(*app) *cobra.Command
 
 func initCommand(a *app) *cobra.Command {
-	command := &cobra.Command{Use: "init", Short: "Write files to start from", RunE: needsSubcommand}
+	command := &cobra.Command{
+		Use:   "init",
+		Short: "Write firstgo.yaml from the units found here, or other files to start from",
+		Long:  "Write firstgo.yaml from the units in and below this folder. No file is ever overwritten.",
+		Args: func(command *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return needsSubcommand(command, args)
+			}
+			return nil
+		},
+	}
+	command.RunE = a.action(func(ctx context.Context, _ []string) error {
+		if a.flags.env != "" || a.flags.region != "" || a.flags.profile != "" {
+			return diag.Input("usage", "init takes no --env, --region or --profile").Then("run it without, then fill in environments: in the file")
+		}
+		w, err := a.workspace(ctx, anyEnvironment)
+		if err != nil {
+			return err
+		}
+		if err := scaffold.Absent(w.configPath()); err != nil {
+			return err
+		}
+		p, err := w.project(ctx)
+		if err != nil {
+			return err
+		}
+		draft := scaffold.Draft(p)
+		next := fmt.Sprintf("it declares %s; rehearse with: firstgo deploy --sandbox", diag.Count(len(draft.Units), "unit"))
+		if len(p.Units) == 0 {
+			next = "no unit was found; import a service with: firstgo init ecs, or try: firstgo init example"
+		}
+		return a.create(ctx, next, scaffold.File{Path: w.configPath(), Data: draft.YAML()})
+	})
 	for _, sub := range initCommands {
 		command.AddCommand(sub(a))
 	}
 	return command
+}
+
+// configPath is where the project's firstgo.yaml is, or would be.
+func (w *workspace) configPath() string {
+	return project.Shown(w.tree.OnDisk(w.tree.Dir + "/" + project.ConfigName))
+}
+
+// create writes new files, and says which, and what to do next.
+func (a *app) create(ctx context.Context, next string, files ...scaffold.File) error {
+	if err := scaffold.Create(files); err != nil {
+		return err
+	}
+	var written []string
+	for _, file := range files {
+		written = append(written, file.Path)
+	}
+	report.Result(ctx, struct {
+		Written []string `json:"written"`
+		Next    string   `json:"next"`
+	}{written, next})
+	a.print(ctx, "wrote "+strings.Join(written, "\nwrote ")+"\n"+next)
+	return nil
 }

@@ -1,0 +1,10 @@
+// Package examples holds the example projects that the binary can write out.
+package examples
+
+import "embed"
+
+// Files has a folder for each example.
+//
+//go:embed hello
+//go:embed platform/.gitignore platform/README.md platform/*.yaml platform/*/*.tf platform/*/*.yaml platform/*/*.json
+var Files embed.FS

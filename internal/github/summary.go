@@ -1,0 +1,199 @@
+package github
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/engine"
+	"github.com/firstgo-dev/firstgo/internal/project"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+const (
+	// markdownLimit leaves room for a marker in a comment's 65,536 characters.
+	markdownLimit = 60000
+	tableLimit    = markdownLimit / 3
+	warningsShown = 20
+	// Mermaid refuses more than 500 edges or 50,000 characters, and is unreadable well before.
+	graphLines, graphBytes = 200, 10000
+)
+
+// Summary is how a run ended. Its secrets must be masked already, since no mask
+// would match text that has been shortened or escaped.
+type Summary struct {
+	// Sandbox and Units are the data of the run's result event.
+	Sandbox bool   `json:"sandbox"`
+	Units   []Unit `json:"units"`
+
+	Environment string   `json:"-"`
+	Warnings    []string `json:"-"`
+	// Failure is what ended the run as a whole, if anything did.
+	Failure *diag.Error `json:"-"`
+}
+
+// Unit is one unit's part in a run.
+type Unit struct {
+	engine.Result
+	Needs []string `json:"needs"`
+}
+
+// Markdown renders the summary for a job's page or a pull request's comment.
+// What is worst comes first, so that it is never what gets left out. Outputs are
+// not shown, since a comment may be read by more people than the log.
+func (s Summary) Markdown() string {
+	units := slices.SortedStableFunc(slices.Values(s.Units), func(a, b Unit) int { return cmp.Compare(a.rank(), b.rank()) })
+	text := s.heading() + s.cautions() + table(units) + graph(s.Units)
+	omitted := 0
+	for _, u := range units {
+		if details := u.details(); len(text)+len(details) <= markdownLimit {
+			text += details
+		} else if details != "" {
+			omitted++
+		}
+	}
+	if omitted > 0 {
+		text += fmt.Sprintf("The log has the details of %s more.\n\n", diag.Count(omitted, "unit"))
+	}
+	return text
+}
+
+func (s Summary) heading() string {
+	var parts []string
+	if s.Failure != nil {
+		parts = append(parts, "the run failed")
+	}
+	for _, status := range statuses() {
+		if count := len(slices.DeleteFunc(slices.Clone(s.Units), func(u Unit) bool { return u.Status != status })); count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", count, status))
+		}
+	}
+	title := "firstgo"
+	if s.Environment != "" {
+		title += " in " + span(s.Environment)
+	}
+	return fmt.Sprintf("### %s: %s\n\n", title, cmp.Or(strings.Join(parts, ", "), "no unit is affected"))
+}
+
+// statuses lists every status, the worst first.
+func statuses() []unit.Status {
+	return []unit.Status{
+		unit.Failed, unit.Drifted, unit.Unverified, unit.Skipped, unit.Unrecorded, unit.Deferred, unit.Planned, unit.Verified, unit.Unchanged,
+	}
+}
+
+func (u Unit) losses() int { return len(unit.Plan{Changes: u.Changes}.Destructive()) }
+
+func (u Unit) rank() int {
+	if u.losses() > 0 {
+		return -1
+	}
+	return slices.Index(statuses(), u.Status)
+}
+
+func (s Summary) cautions() (text string) {
+	if s.Sandbox {
+		text += "> [!NOTE]\n> This ran in the sandbox: AWS was simulated.\n\n"
+	}
+	losses := 0
+	for _, u := range s.Units {
+		losses += u.losses()
+	}
+	if losses > 0 {
+		text += fmt.Sprintf("> [!CAUTION]\n> The changes delete or replace %s that may hold data.\n\n", diag.Count(losses, "resource"))
+	}
+	if s.Failure != nil {
+		text += block("text", shorten(report.Text(report.Event{Error: s.Failure}), longestBlock/2))
+	}
+	for _, warning := range s.Warnings[:min(len(s.Warnings), warningsShown)] {
+		text += "- ⚠️ " + span(warning) + "\n"
+	}
+	if more := len(s.Warnings) - warningsShown; more > 0 {
+		text += fmt.Sprintf("- and %d more in the log\n", more)
+	}
+	if len(s.Warnings) > 0 {
+		text += "\n"
+	}
+	return text
+}
+
+func table(units []Unit) string {
+	if len(units) == 0 {
+		return ""
+	}
+	text := "| Unit | Status | Plan |\n|---|---|---|\n"
+	for i, u := range units {
+		if len(text) > tableLimit {
+			text += fmt.Sprintf("| and %d more in the log | | |\n", len(units)-i)
+			break
+		}
+		plan := cell(u.Reason)
+		if len(u.Changes) > 0 {
+			plan = strings.TrimSpace(engine.Tally(u.Changes) + " " + plan)
+		}
+		if u.losses() > 0 {
+			plan = "**" + plan + "**"
+		}
+		text += fmt.Sprintf("| %s | %s | %s |\n", cell(u.Unit), u.Status, plan)
+	}
+	return text + "\n"
+}
+
+// graph draws the units, with an arrow to each from those that it needs.
+func graph(units []Unit) string {
+	definitions := make([]unit.Definition, len(units))
+	for i, u := range units {
+		definitions[i] = unit.Definition{Name: u.Unit, Needs: u.Needs}
+	}
+	chart := project.Mermaid(definitions)
+	if len(units) < 2 || strings.Count(chart, "\n") > graphLines || len(chart) > graphBytes {
+		return ""
+	}
+	for i, u := range units {
+		if colour := u.colour(); colour != "" {
+			chart += fmt.Sprintf("\n  style u%d stroke:%s,stroke-width:3px", i, colour)
+		}
+	}
+	return block("mermaid", chart)
+}
+
+func (u Unit) colour() string {
+	switch {
+	case u.Error != nil || u.losses() > 0:
+		return "#cf222e"
+	case u.Status == unit.Verified:
+		return "#1a7f37"
+	case u.Status == unit.Unchanged:
+		return ""
+	}
+	return "#bf8700"
+}
+
+func (u Unit) details() string {
+	var body string
+	if u.Error != nil {
+		body += block("text", shorten(report.Text(report.Event{Error: u.Error}), longestBlock))
+	}
+	if len(u.Changes) > 0 {
+		body += block("diff", shorten(strings.Join(engine.Describe(u.Changes), "\n"), longestBlock))
+	}
+	var evidence []string
+	for _, gap := range u.Evidence.Gaps {
+		evidence = append(evidence, "not checked: "+gap)
+	}
+	if evidence = append(evidence, u.Evidence.Observed...); len(evidence) > 0 {
+		body += block("text", shorten(strings.Join(evidence, "\n"), longestBlock))
+	}
+	if body == "" {
+		return ""
+	}
+	tag := "<details>"
+	if u.Error != nil || u.losses() > 0 {
+		tag = "<details open>"
+	}
+	// The name stays out of the HTML, where Markdown's rules for code do not hold.
+	return fmt.Sprintf("#### %s\n\n%s<summary>%s</summary>\n\n%s</details>\n\n", span(u.Unit), tag, u.Status, body)
+}

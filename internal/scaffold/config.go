@@ -1,0 +1,144 @@
+package scaffold
+
+import (
+	"fmt"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/project"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// The names of an imported service's two definitions.
+const (
+	TaskFile    = "task.json"
+	ServiceFile = "service.json"
+)
+
+// Config is a firstgo.yaml that is yet to be written.
+type Config struct {
+	// Environment, if set, names the one environment, which is at Place.
+	Environment string
+	Place       project.Environment
+	Units       []Entry
+	// Undeclared names the units that are left to be found by themselves.
+	Undeclared []string
+}
+
+// Entry is one unit's declaration.
+type Entry struct {
+	Name, Kind string
+	// Settings holds keys and their values, in order.
+	Settings [][2]string
+}
+
+// Draft declares each unit that was found, where that changes nothing about what it deploys.
+func Draft(p *project.Project) (c Config) {
+	taken := map[string]bool{}
+	for _, d := range p.Units {
+		taken[d.Name] = true
+	}
+	for _, d := range p.Units {
+		entry, known := declare(p, d)
+		if !known || !declarable(entry.Name) || strings.Contains(p.Folder(d), "${") || (entry.Name != d.Name && taken[entry.Name]) {
+			c.Undeclared = append(c.Undeclared, d.Name)
+			continue
+		}
+		taken[entry.Name], c.Units = true, append(c.Units, entry)
+	}
+	return c
+}
+
+func declare(p *project.Project, d unit.Definition) (entry Entry, known bool) {
+	switch d.Kind {
+	case "sam":
+		// A stack with no name is called after its folder when found, and after its unit when declared.
+		return Entry{filepath.Base(p.Tree.OnDisk(d.Dir)), d.Kind, [][2]string{{"template", p.Folder(d)}}}, true
+	case "terraform", "terragrunt":
+		// A generated folder comes and goes with its stack's file.
+		return Entry{d.Name, d.Kind, [][2]string{{"dir", p.Folder(d)}}}, !strings.Contains(d.Dir, ".terragrunt-stack")
+	}
+	return entry, false
+}
+
+func declarable(name string) bool { return declarableName.MatchString(name) }
+
+var declarableName = regexp.MustCompile(unitNamePattern)
+
+const unitNamePattern = `^[\p{L}\p{N}_][\p{L}\p{N}_/-]*$`
+
+// Service declares an ECS service whose definitions are in dir, a path from the folder here.
+func Service(p *project.Project, here, dir, cluster, service string) (Entry, error) {
+	resolved, inside := p.Tree.Resolve(here, dir)
+	if !inside || strings.Contains(dir, "${") {
+		return Entry{}, diag.Input("usage", "the definitions cannot be kept in %s", dir).Then("name a plain folder inside the repository")
+	}
+	name := regexp.MustCompile(`^-|[^\w-]`).ReplaceAllString(service, "_")
+	for slices.Contains(project.Names(p.Units), name) || slices.ContainsFunc(Draft(p).Units, func(e Entry) bool { return e.Name == name }) {
+		name += "-service"
+	}
+	folder := p.Folder(unit.Definition{Dir: resolved})
+	return Entry{name, "ecs", [][2]string{
+		{"cluster", cluster}, {"service", service},
+		{"task_definition", path.Join(folder, TaskFile)}, {"service_definition", path.Join(folder, ServiceFile)},
+	}}, nil
+}
+
+// YAML is the entry as it stands under units, with no final newline.
+func (e Entry) YAML() string {
+	text := fmt.Sprintf("  %s:\n    %s:", scalar(e.Name), e.Kind)
+	for _, setting := range e.Settings {
+		text += fmt.Sprintf("\n      %s: %s", setting[0], scalar(setting[1]))
+	}
+	return text
+}
+
+const configHead = `# For completion in an editor, run: firstgo schema > firstgo.schema.json
+version: 1
+
+# Locks and receipts that every machine shares. CI needs them.
+# state: s3://BUCKET/firstgo
+
+`
+
+const sampleEnvironments = `# A stack with no stack_name of its own gets the environment's name added to it.
+# environments:
+#   prod:
+#     region: eu-west-1
+#     account: "123456789012" # no other account is touched
+`
+
+// YAML is the whole file.
+func (c Config) YAML() []byte {
+	text := configHead + sampleEnvironments
+	if c.Environment != "" {
+		text = configHead + fmt.Sprintf("environments:\n  %s:\n    region: %s\n    account: %q\n", scalar(c.Environment), scalar(c.Place.Region), c.Place.Account)
+	}
+	text += "\nunits:\n"
+	for _, entry := range c.Units {
+		text += entry.YAML() + "\n"
+	}
+	if len(c.Undeclared) > 0 {
+		text += "\n# These are found by themselves. Name them, or pass --all or --since, to deploy them too:\n"
+	}
+	for _, name := range c.Undeclared {
+		text += "#   " + scalar(name) + "\n"
+	}
+	return []byte(text)
+}
+
+// scalar writes text on one line, quoted if YAML would read it as anything else.
+func scalar(text string) string {
+	quoted := strconv.Quote(text)
+	if plain, err := yaml.Marshal(text); err == nil && string(plain) == text+"\n" && quoted == `"`+text+`"` {
+		return text
+	}
+	return quoted
+}

@@ -1,0 +1,43 @@
+#!/bin/sh
+# Installs a release of firstgo in a folder, once its checksum matches.
+# FIRSTGO_RELEASES names a mirror, which has a folder for each version.
+set -eu
+fail() { echo "install.sh: $*" >&2; exit 1; }
+
+[ $# -eq 2 ] || fail "usage: install.sh VERSION DIR"
+version=$1 dir=$2
+case $version in
+  *[!0-9A-Za-z.+-]*) fail "expected a version such as v1.2.3" ;;
+  v[0-9]*) ;;
+  *) fail "expected a version such as v1.2.3" ;;
+esac
+case $(uname -m) in
+  x86_64 | amd64) arch=amd64 ;;
+  aarch64 | arm64) arch=arm64 ;;
+  *) fail "there is no build for $(uname -m)" ;;
+esac
+case $(uname -s) in
+  Linux) archive=firstgo_linux_$arch.tar.gz program=firstgo ;;
+  Darwin) archive=firstgo_darwin_$arch.tar.gz program=firstgo ;;
+  MINGW* | MSYS*) archive=firstgo_windows_$arch.zip program=firstgo.exe ;;
+  *) fail "there is no build for $(uname -s)" ;;
+esac
+
+mkdir -p "$dir"
+dir=$(cd "$dir" && pwd)
+work=$(mktemp -d "$dir/.firstgo-XXXXXX") # beside its place, so that the last step is one rename
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+for file in "$archive" checksums.txt; do
+  url=${FIRSTGO_RELEASES:-https://github.com/firstgo-dev/firstgo/releases/download}/$version/$file
+  curl --fail --silent --show-error --location --retry 5 --connect-timeout 20 --speed-limit 1 --speed-time 30 \
+    --output "$file" "$url" || fail "cannot download $url"
+done
+sum=$(sha256sum < "$archive" 2> /dev/null || shasum -a 256 < "$archive")
+grep -qxF "${sum%% *}  $archive" checksums.txt || fail "$archive does not match its checksum"
+case $archive in
+  *.zip) unzip -q "$archive" "$program" ;;
+  *) tar -xzf "$archive" "$program" ;;
+esac
+mv "$program" "$dir/$program"
+cd "$dir"
