@@ -3,7 +3,7 @@ package examples
 
 import "embed"
 
-// Files has a folder for each example.
+// Files has a folder for each example, bar those with a go.mod, which cannot be embedded.
 //
 //go:embed hello
 //go:embed platform/.gitignore platform/README.md platform/*.yaml platform/*/*.tf platform/*/*.yaml platform/*/*.json

@@ -78,11 +78,15 @@ func TestEveryKeyIsInTheManual(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	manual := fileText(t, checkout, "docs/configuration.md")
+	var manual string
+	pages, _ := filepath.Glob(filepath.Join(checkout, "docs", "*.md"))
+	for _, page := range pages {
+		manual += fileText(t, page)
+	}
 	for node := range document.Walk(schema) {
 		for _, key := range document.Keys(document.Get(node, "properties")) {
-			if !strings.Contains(manual, "`"+key+"`") {
-				t.Errorf("docs/configuration.md lacks `%s`", key)
+			if !strings.Contains(manual, "`"+key+"`") && !strings.Contains(manual, "`"+key+":") {
+				t.Errorf("the manual lacks `%s`", key)
 			}
 		}
 	}

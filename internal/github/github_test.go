@@ -17,7 +17,6 @@ import (
 	"github.com/yuin/goldmark/text"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
-	"github.com/firstgo-dev/firstgo/internal/engine"
 	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
@@ -121,8 +120,8 @@ func outline(markdown string) string {
 func summaryOf(s string) Summary {
 	failure := diag.New("code", "%s", s).With(s)
 	return Summary{Environment: s, Warnings: []string{s}, Failure: failure, Units: []Unit{
-		{Result: engine.Result{Unit: s, Status: unit.Failed, Error: failure, Changes: []unit.Change{{Action: unit.Delete, Resource: s}}}},
-		{Result: engine.Result{Unit: s + "2", Status: unit.Skipped, Reason: s, Evidence: unit.Evidence{Gaps: []string{s}}}, Needs: []string{s}},
+		{Unit: s, Status: unit.Failed, Error: failure, Changes: []unit.Change{{Action: unit.Delete, Resource: s}}},
+		{Unit: s + "2", Status: unit.Skipped, Reason: s, Evidence: unit.Evidence{Gaps: []string{s}}, Needs: []string{s}},
 	}}
 }
 
@@ -149,7 +148,7 @@ func TestALargeRunFitsInACommentWithTheWorstFirst(t *testing.T) {
 	var s Summary
 	for i := range 2000 {
 		change := unit.Change{Action: unit.Add, Resource: strings.Repeat("é", 10*i)}
-		s.Units = append(s.Units, Unit{Result: engine.Result{Unit: fmt.Sprint("unit", i), Status: unit.Planned, Changes: []unit.Change{change}}})
+		s.Units = append(s.Units, Unit{Unit: fmt.Sprint("unit", i), Status: unit.Planned, Changes: []unit.Change{change}})
 	}
 	s.Units[1999].Changes[0] = unit.Change{Action: unit.Delete, Resource: "Orders"}
 	s.Units[1998].Status, s.Units[1998].Error = unit.Failed, diag.New("code", "it broke")

@@ -36,10 +36,7 @@ type Summary struct {
 }
 
 // Unit is one unit's part in a run.
-type Unit struct {
-	engine.Result
-	Needs []string `json:"needs"`
-}
+type Unit engine.Result
 
 // Markdown renders the summary for a job's page or a pull request's comment.
 // What is worst comes first, so that it is never what gets left out. Outputs are

@@ -39,7 +39,7 @@ type Entry struct {
 	Settings [][2]string
 }
 
-// Draft declares each unit that was found, where that changes nothing about what it deploys.
+// Draft declares each unit that was found, where it can be declared with the target that it has.
 func Draft(p *project.Project) (c Config) {
 	taken := map[string]bool{}
 	for _, d := range p.Units {
@@ -61,6 +61,9 @@ func declare(p *project.Project, d unit.Definition) (entry Entry, known bool) {
 	case "sam":
 		// A stack with no name is called after its folder when found, and after its unit when declared.
 		return Entry{filepath.Base(p.Tree.OnDisk(d.Dir)), d.Kind, [][2]string{{"template", p.Folder(d)}}}, true
+	case "copilot":
+		workspace := p.Folder(unit.Definition{Dir: path.Dir(path.Dir(d.Dir))})
+		return Entry{d.Name, d.Kind, [][2]string{{"dir", workspace}, {"name", path.Base(d.Dir)}}}, true
 	case "terraform", "terragrunt":
 		// A generated folder comes and goes with its stack's file.
 		return Entry{d.Name, d.Kind, [][2]string{{"dir", p.Folder(d)}}}, !strings.Contains(d.Dir, ".terragrunt-stack")
@@ -68,9 +71,7 @@ func declare(p *project.Project, d unit.Definition) (entry Entry, known bool) {
 	return entry, false
 }
 
-func declarable(name string) bool { return declarableName.MatchString(name) }
-
-var declarableName = regexp.MustCompile(unitNamePattern)
+func declarable(name string) bool { return regexp.MustCompile(unitNamePattern).MatchString(name) }
 
 const unitNamePattern = `^[\p{L}\p{N}_][\p{L}\p{N}_/-]*$`
 
@@ -108,7 +109,8 @@ version: 1
 
 `
 
-const sampleEnvironments = `# A stack with no stack_name of its own gets the environment's name added to it.
+const sampleEnvironments = `# A stack uses its samconfig's environment of the same name, or else the default one.
+# With no stack_name, it is named after its unit and the environment.
 # environments:
 #   prod:
 #     region: eu-west-1
