@@ -3,11 +3,13 @@
 package scale
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -37,49 +39,75 @@ const task = `{"family": "${var.name}", "cpu": "256", "memory": "512", "networkM
 
 const service = `{"desiredCount": 1, "launchType": "FARGATE", "networkConfiguration": {"awsvpcConfiguration": {"subnets": ["subnet-1"]}}}`
 
-// fleet is a seeded project. Each unit takes AWS 20 to 60 s, and needs up to two of the layer before.
-type fleet struct {
-	config           strings.Builder
-	stacks, services int
-	work, chain      float64 // in seconds: of all units, and of the longest line of dependencies
+// job is one unit, in seconds: how long AWS takes over it, the longest line of
+// work before it, and the longest from its start to the end of the run.
+type job struct {
+	service          bool
+	needs            []int
+	work, head, tail float64
 }
 
-func newFleet(count, layers int, serviceShare float64) *fleet {
-	f, random, width := &fleet{}, rand.New(rand.NewPCG(1, 2)), count/layers
-	f.config.WriteString("version: 1\nunits:\n")
-	earliestEnd := make([]float64, count)
+// newFleet returns a seeded project of four layers. Each unit takes AWS 20 to
+// 60 s, and needs up to two of the layer before.
+func newFleet(count int, serviceShare float64) (jobs []job, config string) {
+	random, width := rand.New(rand.NewPCG(1, 2)), count/4
+	var text strings.Builder
 	for i := range count {
-		var needs []string
+		var j job
+		var names []string
 		for range min(i/width, 1) * random.IntN(3) {
 			needed := (i/width-1)*width + random.IntN(width)
-			needs, earliestEnd[i] = append(needs, fmt.Sprint("u", needed)), max(earliestEnd[i], earliestEnd[needed])
+			j.needs, names = append(j.needs, needed), append(names, fmt.Sprint("u", needed))
+			j.head = max(j.head, jobs[needed].head+jobs[needed].work)
 		}
-		seconds := 20 + random.IntN(41)
-		earliestEnd[i] += float64(seconds)
-		f.work, f.chain = f.work+float64(seconds), max(f.chain, earliestEnd[i])
-		fmt.Fprintf(&f.config, "  u%d:\n    needs: [%s]\n", i, strings.Join(needs, ", "))
-		if random.Float64() < serviceShare {
-			f.services++
-			fmt.Fprintf(&f.config, "    ecs: {cluster: prod, service: u%d, task_definition: task.json, service_definition: service.json, vars: {name: u%[1]d, seconds: %d}}\n", i, seconds)
+		j.work = float64(20 + random.IntN(41))
+		fmt.Fprintf(&text, "  u%d:\n    needs: [%s]\n", i, strings.Join(names, ", "))
+		if j.service = random.Float64() < serviceShare; j.service {
+			fmt.Fprintf(&text, "    ecs: {cluster: prod, service: u%d, task_definition: task.json, service_definition: service.json, vars: {name: u%[1]d, seconds: %.0f}}\n", i, j.work)
 		} else {
-			f.stacks++
-			fmt.Fprintf(&f.config, "    sam: {stack: u%d, parameters: {Seconds: %d}}\n", i, seconds)
+			fmt.Fprintf(&text, "    sam: {stack: u%d, parameters: {Seconds: %.0f}}\n", i, j.work)
+		}
+		jobs = append(jobs, j)
+	}
+	for i := range slices.Backward(jobs) {
+		jobs[i].tail += jobs[i].work
+		for _, needed := range jobs[i].needs {
+			jobs[needed].tail = max(jobs[needed].tail, jobs[i].tail)
 		}
 	}
-	return f
+	return jobs, "version: 1\nunits:\n" + text.String()
 }
 
-// least is a time that no tool could beat. It takes nothing from the run: only
-// the scripted delays, and the one limited call that each unit cannot do without.
-func (f *fleet) least(parallel int) (seconds float64, reason string) {
-	for name, bound := range map[string]float64{
-		"dependencies":                    f.chain,
-		"--parallel":                      f.work / float64(parallel),
-		"the RegisterTaskDefinition rate": float64(f.services - 20), // 20 at once, then 1 a second
-		"the DescribeStacks rate":         float64(f.stacks-10) / 5, // 10 at once, then 5 a second
-	} {
+// least is a time that no schedule could beat. It takes nothing from the run: only
+// the scripted delays, and one limited call that each unit needs before it starts.
+func least(jobs []job, parallel int) (seconds float64, reason string) {
+	consider := func(bound float64, name string) {
 		if bound > seconds {
 			seconds, reason = bound, name
+		}
+	}
+	work := 0.0
+	for _, j := range jobs {
+		work += j.work
+		consider(j.head+j.tail, "dependencies")
+	}
+	consider(work/float64(parallel), "--parallel")
+
+	// Of n units that cannot call before head, the last calls when the rate lets it, and has its tail still to go.
+	byTail := slices.SortedFunc(slices.Values(jobs), func(a, b job) int { return cmp.Compare(b.tail, a.tail) })
+	for _, limit := range []struct {
+		call             string
+		service          bool
+		burst, perSecond float64
+	}{{"RegisterTaskDefinition", true, 20, 1}, {"DescribeStacks", false, 10, 5}} {
+		for _, first := range jobs {
+			n := 0.0
+			for _, last := range byTail {
+				if last.service == limit.service && last.head >= first.head {
+					n++
+					consider(first.head+max(n-limit.burst, 0)/limit.perSecond+last.tail, "the rate of "+limit.call)
+				}
+			}
 		}
 	}
 	return seconds, reason
@@ -91,8 +119,8 @@ func TestARunIsCloseToTheLeastPossible(t *testing.T) {
 		serviceShare float64
 	}{"narrow": {min(8, *units/8), 0.5}, "middle": {*units / 8, 0.5}, "wide": {*units, 0.5}, "stacks": {*units, 0}, "services": {*units, 1}} {
 		t.Run(name, func(t *testing.T) {
-			f := newFleet(*units, 4, c.serviceShare)
-			files := map[string]string{"firstgo.yaml": f.config.String(), "template.yaml": stack, "task.json": task, "service.json": service}
+			jobs, config := newFleet(*units, c.serviceShare)
+			files := map[string]string{"firstgo.yaml": config, "template.yaml": stack, "task.json": task, "service.json": service}
 			scene.Play(t, sim.Options{}, files, func(s *scene.Scene) {
 				_, err := ecs.NewFromConfig(s.Admin()).CreateCluster(s.T.Context(), &ecs.CreateClusterInput{ClusterName: new("prod")})
 				s.With(func(scope sim.Scope) {
@@ -104,10 +132,9 @@ func TestARunIsCloseToTheLeastPossible(t *testing.T) {
 					s.T.Fatal(err)
 				}
 				out := s.Run(0, "deploy --yes --require-verified --parallel", fmt.Sprint(c.parallel))
-				least, reason := f.least(c.parallel)
-				ratio := out.Took.Seconds() / least
-				s.T.Logf("%d stacks, %d services, --parallel %d: %.0f s, %.2f times the %.0f s that %s allows",
-					f.stacks, f.services, c.parallel, out.Took.Seconds(), ratio, least, reason)
+				bound, reason := least(jobs, c.parallel)
+				ratio := out.Took.Seconds() / bound
+				s.T.Logf("--parallel %d: %.0f s, %.2f times the %.0f s set by %s", c.parallel, out.Took.Seconds(), ratio, bound, reason)
 				calls := map[string]int{}
 				for _, call := range s.Calls() {
 					calls[strings.TrimSpace(call.Action+" "+call.Refusal)]++
