@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/engine"
+	"github.com/firstgo-dev/firstgo/internal/kind/copilot"
+	"github.com/firstgo-dev/firstgo/internal/report"
+)
+
+func init() { commands = append(commands, copilotCommand) }
+
+func copilotCommand(a *app) *cobra.Command {
+	command := &cobra.Command{Use: "copilot", GroupID: groupDropIn, Short: "Deploy Copilot workloads to their live stacks", RunE: needsSubcommand}
+	services := &cobra.Command{Use: "svc", Short: "Deploy a service", RunE: needsSubcommand}
+	services.AddCommand(copilotDeployCommand(a, copilotService))
+	jobs := &cobra.Command{Use: "job", Short: "Deploy a job", RunE: needsSubcommand}
+	jobs.AddCommand(copilotDeployCommand(a, copilotJob))
+	command.AddCommand(services, jobs, copilotDeployCommand(a, copilotWorkload))
+	return command
+}
+
+func copilotDeployCommand(a *app, takes copilotSort) *cobra.Command {
+	flags := &copilotFlags{takes: takes}
+	command := &cobra.Command{
+		Use:   "deploy",
+		Short: "Update a " + string(takes) + "'s stack, and prove which image runs",
+		Long: `Build and push the images, pin them by digest, and change only what the manifest
+changed: images, cpu, memory, a fixed count, variables and secrets. Any other
+change is refused by name. The stack must have been made by Copilot.`,
+		Example: `  firstgo copilot svc deploy --name api --env prd --tag prd --force
+  firstgo copilot deploy --name migrate/1,api/2 --env prd`,
+		Args: cobra.NoArgs,
+	}
+	command.RunE = a.action(func(ctx context.Context, _ []string) error {
+		if err := flags.check(command); err != nil {
+			return err
+		}
+		return a.deployCopilot(ctx, flags)
+	})
+	flags.register(a, command)
+	return command
+}
+
+func (a *app) deployCopilot(ctx context.Context, flags *copilotFlags) (err error) {
+	gate := engine.Gate{Destroy: engine.WarnOnDestroy}
+	if flags.diff && !flags.diffYes && !flags.dryRun {
+		if gate.Confirm, err = a.asker("--diff-yes"); err != nil {
+			return err
+		}
+	}
+	w, err := a.copilotWorkspace(ctx, flags.Environment)
+	if err != nil {
+		return err
+	}
+	files := copilot.Workspace{Tree: w.tree, Root: w.here}
+	if flags.App, err = files.App(flags.App); err != nil {
+		return err
+	}
+	if flags.Environment == "" {
+		if flags.Environment, err = onlyCopilotEnvironment(ctx, w, flags.App); err != nil {
+			return err
+		}
+		// firstgo.yaml may have a guard for it.
+		if _, described := w.config.Environments[flags.Environment]; described {
+			return a.deployCopilot(ctx, flags)
+		}
+	}
+	options := w.copilotOptions()
+	options.NoRollback = w.serviceOptions().NoRollback
+	units, err := flags.units(files, options)
+	if err != nil {
+		return err
+	}
+	e, err := w.engine(ctx, units)
+	if err != nil {
+		return err
+	}
+	e.Environment, e.Gate, e.Force, e.RequireVerified = flags.Environment, gate, flags.force, flags.requireVerified
+	if flags.dryRun {
+		results, _ := e.Plan(ctx, units, false)
+		return a.finish(ctx, results)
+	}
+	return a.finish(ctx, e.Deploy(ctx, units))
+}
+
+// copilotWorkspace works from the folder that holds copilot/, so that every
+// folder below it shares its state. firstgo.yaml need not know the environment.
+func (a *app) copilotWorkspace(ctx context.Context, environment string) (*workspace, error) {
+	root, err := copilot.FindRoot()
+	if err == nil {
+		err = os.Chdir(root)
+	}
+	if err != nil {
+		return nil, err
+	}
+	a.flags.env = environment
+	w, err := a.workspace(ctx, anyEnvironment)
+	if diag.CodeOf(err) == "unknown-environment" {
+		a.flags.env = ""
+		return a.workspace(ctx, anyEnvironment)
+	}
+	return w, err
+}
+
+func onlyCopilotEnvironment(ctx context.Context, w *workspace, app string) (string, error) {
+	names, err := copilot.Environments(ctx, w.aws, app)
+	if err != nil {
+		return "", err
+	} else if len(names) != 1 {
+		return "", diag.Input("no-environment", "the application %s has %s", app, diag.Count(len(names), "environment")).With(diag.List(names, 10)).Then("choose one with --env")
+	}
+	report.Info(ctx, "using the only environment, %s", names[0])
+	return names[0], nil
+}

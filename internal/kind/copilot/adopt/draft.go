@@ -1,0 +1,157 @@
+package adopt
+
+import (
+	"crypto/rand"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/document"
+	"github.com/firstgo-dev/firstgo/internal/kind/copilot/manifest"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// Draft is a copy of a stack, with edits.
+type Draft struct {
+	*Stack
+	// Edits is named by the manifest's fields, and shows no variable's value.
+	Edits []unit.Field
+	// Refused holds the changes that cannot be made, and Unsure what could not be compared.
+	Refused, Unsure []Finding
+	// NewSecrets holds the secrets that tasks did not read before, by field.
+	NewSecrets map[string]manifest.Value
+
+	original map[string]string
+	// written holds the nodes that were made here, and so have lost no character.
+	written map[*yaml.Node]bool
+	resend  bool
+	// record, if set, is to replace the stack's recorded manifest.
+	record *manifest.Manifest
+}
+
+// Finding is something to say about a field.
+type Finding struct{ Field, Reason string }
+
+func (f Finding) String() string { return f.Field + ": " + f.Reason }
+
+// Draft starts a set of edits.
+func (s *Stack) Draft() *Draft {
+	live := s.Live
+	live.Parameters = maps.Clone(s.Parameters)
+	copied, _ := Read(live) // it was read once already
+	return &Draft{Stack: copied, original: s.Parameters, written: map[*yaml.Node]bool{}, NewSecrets: map[string]manifest.Value{}}
+}
+
+// Refuse records a change that cannot be made, once for each field.
+func (d *Draft) Refuse(field, reason string) {
+	if !slices.ContainsFunc(d.Refused, func(f Finding) bool { return f.Field == field }) {
+		d.Refused = append(d.Refused, Finding{field, reason})
+	}
+}
+
+// Doubt records what could not be compared.
+func (d *Draft) Doubt(field, reason string) { d.Unsure = append(d.Unsure, Finding{field, reason}) }
+
+const overridden = "the live template sets it in another way, as an override or an addon does"
+
+// SetSize sets the parameter for cpu, memory or count.
+func (d *Draft) SetSize(parameter, value string) {
+	field := map[string]string{CPUParameter: "cpu", MemoryParameter: "memory", CountParameter: "count"}[parameter]
+	switch old := d.Parameters[parameter]; {
+	case old == value:
+	case !d.Uses(parameter):
+		d.Refuse(field, overridden)
+	default:
+		d.Parameters[parameter], d.Edits = value, append(d.Edits, unit.Field{Name: field, Old: old, New: value})
+	}
+}
+
+// CheckImage refuses a sidecar whose image is not the manifest's to decide.
+func (s *Stack) CheckImage(c manifest.Container) error {
+	if !c.Sidecar {
+		return nil
+	}
+	live, literal := document.Scalar(document.Get(s.container(c.Name), "Image"))
+	was, _ := s.recorded.Container(c.Name)
+	explained := was.Location == "" || manifest.Unexpanded(was.Location) || live == was.Location || live == c.Location || strings.Contains(live, "@sha256:")
+	if literal && explained {
+		return nil
+	}
+	return diag.Input("copilot-image-overridden", "%s: %s", c.Field("image"), overridden).
+		Then("move the image from the override into the manifest, and deploy that once with Copilot")
+}
+
+// SetImage gives an image to a container that the stack has.
+func (d *Draft) SetImage(container, image string) {
+	c := manifest.Container{Name: container, Sidecar: container != d.workload()}
+	old := d.Parameters[ImageParameter]
+	if c.Sidecar {
+		old = document.TextAt(d.container(container), "Image")
+	}
+	if old == image {
+		return
+	}
+	d.Edits = append(d.Edits, unit.Field{Name: c.Field("image"), Old: old, New: image})
+	if c.Sidecar {
+		document.Set(d.container(container), "Image", d.text(image))
+		d.resend = true
+	} else {
+		d.Parameters[ImageParameter] = image
+	}
+}
+
+func (d *Draft) text(value string) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value, Style: yaml.DoubleQuotedStyle}
+	d.written[node] = true
+	return node
+}
+
+// ReplacesTasks reports whether the edits make a new task definition.
+func (d *Draft) ReplacesTasks() bool {
+	return slices.ContainsFunc(d.Edits, func(f unit.Field) bool { return f.Name != "count" })
+}
+
+// Update is what to send to CloudFormation.
+type Update struct {
+	// Template is empty if the live one stays.
+	Template   string
+	Parameters map[string]string
+	Keep       []string
+}
+
+// Update renders the edits. Call it only for a real update, since it is never a no-op.
+func (d *Draft) Update(w Witnesses) (u Update, err error) {
+	u.Parameters = map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(d.Parameters)) {
+		if d.Parameters[name] == d.original[name] {
+			u.Keep = append(u.Keep, name)
+		} else {
+			u.Parameters[name] = d.Parameters[name]
+		}
+	}
+	// This resource reads the live count only when one of its properties changes.
+	// Left alone, it would reset an autoscaled service to the count of the last deploy.
+	if reader := d.property(countReader); document.IsMap(reader) {
+		document.Set(reader, "UpdateID", d.text(rand.Text()))
+		d.resend = true
+	}
+	if !d.resend {
+		return u, nil
+	}
+	if err := d.restore(w); err != nil {
+		return u, err
+	}
+	if d.record != nil {
+		text, err := d.record.Record()
+		if err != nil {
+			return u, err
+		}
+		document.Set(document.Get(d.root, "Metadata"), "Manifest", &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text, Style: yaml.LiteralStyle})
+	}
+	body, err := document.YAML(d.root)
+	u.Template = string(body)
+	return u, err
+}

@@ -1,0 +1,120 @@
+package adopt
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/document"
+	"github.com/firstgo-dev/firstgo/internal/kind/copilot/manifest"
+)
+
+// Witnesses is local text that can tell what a "?" in the live template stands for.
+type Witnesses struct {
+	// Texts holds the strings of the manifest and of its overrides.
+	Texts []string
+	// Overridden says that the template may hold code that is not Copilot's.
+	Overridden bool
+}
+
+// restore puts back the characters that CloudFormation returned as "?", since
+// sending those again would write them into the resources.
+func (d *Draft) restore(w Witnesses) error {
+	for _, definition := range document.Items(d.property(TaskDefinition, "ContainerDefinitions")) {
+		running := d.Variables[d.containerName(definition)]
+		for _, entry := range document.Items(document.Get(definition, "Environment")) {
+			value := document.Get(entry, "Value")
+			if text, known := running[document.TextAt(entry, "Name")]; known && value != nil && !d.written[value] &&
+				!document.HasCustomTag(value) && strings.Contains(value.Value, "?") && manifest.ReadsBackAs(text, value.Value) {
+				document.Set(entry, "Value", d.text(text))
+			}
+		}
+	}
+
+	var lost []string
+	var visit func(path []string, node *yaml.Node)
+	visit = func(path []string, node *yaml.Node) {
+		if strings.Contains(node.Value, "?") && !d.written[node] && !harmless(path, node.Value, w) {
+			texts := w.Texts
+			if len(path) > 1 && path[1] == TaskDefinition {
+				texts = d.Texts
+			}
+			if text, found := original(node.Value, texts); found {
+				node.Value = text
+			} else if !slices.Contains(w.Texts, node.Value) || len(matching(node.Value, texts)) > 0 {
+				lost = append(lost, strings.Join(path, "."))
+			}
+		}
+		for i, child := range node.Content {
+			step := strconv.Itoa(i)
+			if document.IsMap(node) {
+				step = node.Content[i-i%2].Value
+			}
+			visit(append(slices.Clip(path), step), child)
+		}
+	}
+	visit(nil, d.root)
+	if len(lost) == 0 {
+		return nil
+	}
+	return diag.Input("copilot-text-lost", `the template of stack %s must be sent again, but has a "?" that may stand for a character outside ASCII`, d.Name).
+		With(slices.Compact(lost)...).With("neither the manifest, its overrides nor the live task definition tells what was written there").
+		Then("make that text plain ASCII with no question mark, and deploy it once with Copilot")
+}
+
+// harmless reports whether a "?" is in prose that configures nothing, or is surely meant.
+func harmless(path []string, text string, w Witnesses) bool {
+	last := path[len(path)-1]
+	switch {
+	case path[0] == "Metadata", path[0] != "Resources" && last == "Description", len(path) > 2 && path[0] == "Resources" && path[2] == "Metadata":
+		return true
+	case last == "ZipFile": // older stacks have Copilot's own functions inline
+		return !w.Overridden
+	}
+	return strings.HasPrefix(text, "cron(")
+}
+
+// original finds the one text that reads back as seen, whole or as strings inside JSON.
+func original(seen string, texts []string) (string, bool) {
+	if matches := matching(seen, texts); len(matches) > 0 {
+		return matches[0], len(matches) == 1
+	}
+	unexplained := strings.Count(seen, "?")
+	text := regexp.MustCompile(`"[^"\\]*"`).ReplaceAllStringFunc(seen, func(quoted string) string {
+		matches := matching(quoted[1:len(quoted)-1], texts)
+		if len(matches) != 1 {
+			return quoted
+		}
+		unexplained -= strings.Count(quoted, "?")
+		return `"` + matches[0] + `"`
+	})
+	return text, unexplained == 0
+}
+
+// matching allows for one "?" to a character, a UTF-16 unit or a byte, since AWS does not say which.
+func matching(seen string, texts []string) []string {
+	var matches []string
+	for _, text := range texts {
+		for _, width := range []func(rune) int{func(rune) int { return 1 }, utf16.RuneLen, utf8.RuneLen} {
+			var masked strings.Builder
+			for _, r := range text {
+				if r > unicode.MaxASCII {
+					masked.WriteString(strings.Repeat("?", width(r)))
+				} else {
+					masked.WriteRune(r)
+				}
+			}
+			if masked.String() == seen && !slices.Contains(matches, text) {
+				matches = append(matches, text)
+			}
+		}
+	}
+	return matches
+}

@@ -1,0 +1,201 @@
+// Package adopt reads the template of a live Copilot stack, and edits it in the
+// few places where a manifest's images, sizes, variables and secrets end up. It
+// generates no template, and calls nothing.
+package adopt
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/document"
+	"github.com/firstgo-dev/firstgo/internal/kind/copilot/manifest"
+	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
+)
+
+// The logical ids that Copilot gives to resources.
+const (
+	TaskDefinition = "TaskDefinition"
+	Service        = "Service"
+	Addons         = "AddonsStack"
+	countReader    = "DynamicDesiredCountAction"
+)
+
+// The parameters that firstgo may set.
+const (
+	ImageParameter  = "ContainerImage"
+	CPUParameter    = "TaskCPU"
+	MemoryParameter = "TaskMemory"
+	CountParameter  = "TaskCount"
+)
+
+// Live is what AWS says of a stack.
+type Live struct {
+	Name, Template string
+	Parameters     map[string]string
+	// Variables, by container, and Texts, which is every string, come from the
+	// registered task definition. Unlike the template they have lost no character.
+	Variables map[string]map[string]string
+	Texts     []string
+}
+
+// Stack is a workload's stack that has the shape that Copilot gave it.
+type Stack struct {
+	Live
+	root *yaml.Node
+	// recorded is nil if the stack keeps no manifest that can be read.
+	recorded *manifest.Manifest
+}
+
+// Read adopts a stack, or says why it cannot.
+func Read(live Live) (*Stack, error) {
+	root, err := ParseReadBack(live.Template)
+	s := &Stack{Live: live, root: root}
+	switch {
+	case err != nil:
+		return nil, s.foreign("its template cannot be read: " + diag.From(err).Summary)
+	case document.TextAt(s.resource(Service), "Type") == "AWS::AppRunner::Service":
+		return nil, s.foreign("its service runs on App Runner")
+	case document.TextAt(s.resource(TaskDefinition), "Type") != "AWS::ECS::TaskDefinition":
+		return nil, s.foreign("it has no resource " + TaskDefinition)
+	case s.container(s.workload()) == nil:
+		return nil, s.foreign("its task definition has no container named after the workload")
+	case !refersTo(document.Get(s.container(s.workload()), "Image"), ImageParameter):
+		return nil, s.foreign("the main container's Image is not the parameter " + ImageParameter + "; an override may have replaced it")
+	case !s.IsJob() && !refersTo(s.property(Service, "TaskDefinition"), TaskDefinition):
+		return nil, s.foreign("its service does not run the stack's own task definition; an override may have replaced it")
+	case s.IsJob() && !mentions(s.resource("StateMachine"), TaskDefinition):
+		return nil, s.foreign("it has neither a service nor a state machine that runs its task definition")
+	}
+	if text := document.TextAt(root, "Metadata", "Manifest"); text != "" {
+		if record, err := ParseReadBack(text); err == nil {
+			s.recorded, _ = manifest.FromRecord(record, live.Parameters["EnvName"]) // without it, Follow says what it could not compare
+		}
+	}
+	return s, nil
+}
+
+func (s *Stack) foreign(reason string) error {
+	return diag.Input("copilot-stack-foreign", "stack %s cannot be adopted: %s", s.Name, reason).
+		Then("deploy it with Copilot, or take its template over with: firstgo sam deploy")
+}
+
+// ParseReadBack parses YAML that came back from CloudFormation, where a "?" that
+// stands for a lost character would otherwise be taken for YAML's own.
+func ParseReadBack(text string) (*yaml.Node, error) {
+	const standIn = "\uFFFD"
+	root, err := document.Parse("", []byte(strings.ReplaceAll(text, "?", standIn)))
+	if err != nil {
+		return document.Parse("", []byte(text))
+	}
+	eachNode(root, func(node *yaml.Node) {
+		for _, field := range []*string{&node.Value, &node.HeadComment, &node.LineComment, &node.FootComment} {
+			*field = strings.ReplaceAll(*field, standIn, "?")
+		}
+	})
+	return root, nil
+}
+
+// eachNode visits keys as well as values.
+func eachNode(node *yaml.Node, visit func(*yaml.Node)) {
+	visit(node)
+	for _, child := range node.Content {
+		eachNode(child, visit)
+	}
+}
+
+func (s *Stack) workload() string { return s.Parameters["WorkloadName"] }
+
+func (s *Stack) resource(id string) *yaml.Node { return document.Get(s.root, "Resources", id) }
+
+func (s *Stack) property(id string, keys ...string) *yaml.Node {
+	return document.Get(document.Get(s.resource(id), "Properties"), keys...)
+}
+
+func (s *Stack) containerName(definition *yaml.Node) string {
+	if name := document.Get(definition, "Name"); !refersTo(name, "WorkloadName") {
+		return document.TextAt(name)
+	}
+	return s.workload()
+}
+
+func (s *Stack) container(name string) *yaml.Node {
+	for _, definition := range document.Items(s.property(TaskDefinition, "ContainerDefinitions")) {
+		if s.containerName(definition) == name {
+			return definition
+		}
+	}
+	return nil
+}
+
+// HasContainer reports whether the task has a container of this name.
+func (s *Stack) HasContainer(name string) bool { return s.container(name) != nil }
+
+// IsJob reports whether tasks are started by a schedule and not by a service.
+func (s *Stack) IsJob() bool { return s.resource(Service) == nil }
+
+// Uses reports whether the parameter for cpu, memory or count still decides it.
+func (s *Stack) Uses(parameter string) bool {
+	return refersTo(map[string]*yaml.Node{
+		CPUParameter: s.property(TaskDefinition, "Cpu"), MemoryParameter: s.property(TaskDefinition, "Memory"), CountParameter: s.property(Service, "DesiredCount"),
+	}[parameter], parameter)
+}
+
+// EnvFile returns the ARN of the file that a container reads its variables from, or "".
+func (s *Stack) EnvFile(container string) string {
+	for node := range document.Walk(document.Get(s.container(container), "EnvironmentFiles")) {
+		if function, argument := template.Intrinsic(node); function == "Ref" && s.Parameters[argument.Value] != "" {
+			return s.Parameters[argument.Value]
+		}
+	}
+	return ""
+}
+
+// AddonParameters returns what the stack passes to its addons, beyond what it always does.
+func (s *Stack) AddonParameters() *yaml.Node {
+	parameters := document.Clone(s.property(Addons, "Parameters"))
+	for _, always := range []string{"App", "Env", "Name"} {
+		document.Delete(parameters, always)
+	}
+	return parameters
+}
+
+// ArtifactBucket returns the bucket in which Copilot put the code of its own functions, or "".
+func (s *Stack) ArtifactBucket() string {
+	return cmp.Or(document.TextAt(s.property("EnvControllerFunction", "Code", "S3Bucket")), document.TextAt(s.property("DynamicDesiredCountFunction", "Code", "S3Bucket")))
+}
+
+// NeedsTags reports whether tasks may use an action, such as ssm:GetParameters, only on what has Copilot's tags.
+func (s *Stack) NeedsTags(action string) bool {
+	if !mentions(s.property(TaskDefinition, "ExecutionRoleArn"), "ExecutionRole.Arn") || len(document.Items(s.property("ExecutionRole", "ManagedPolicyArns"))) > 1 {
+		return false
+	}
+	service, _, _ := strings.Cut(action, ":")
+	needs := false
+	for statement := range document.Walk(s.property("ExecutionRole", "Policies")) {
+		if slices.ContainsFunc([]string{action, service + ":Get*", service + ":*", "*"}, func(a string) bool { return mentions(document.Get(statement, "Action"), a) }) {
+			conditions := document.Keys(document.Get(statement, "Condition", "StringEquals"))
+			if needs = slices.ContainsFunc(conditions, func(key string) bool { return strings.HasSuffix(key, "ResourceTag/copilot-environment") }); !needs {
+				return false
+			}
+		}
+	}
+	return needs
+}
+
+func refersTo(node *yaml.Node, name string) bool {
+	function, argument := template.Intrinsic(node)
+	return function == "Ref" && argument.Value == name
+}
+
+func mentions(node *yaml.Node, text string) bool {
+	for below := range document.Walk(node) {
+		if below.Value == text {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,173 @@
+package adopt
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/firstgo-dev/firstgo/internal/document"
+	"github.com/firstgo-dev/firstgo/internal/kind/copilot/manifest"
+	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+const secretPrefix = "arn:${AWS::Partition}:secretsmanager:${AWS::Region}:${AWS::AccountId}:secret:"
+
+// keysOf returns a section's key in a container definition, and the key of the value in each of its entries.
+func keysOf(section manifest.Section) (list, value string) {
+	if section == manifest.Secrets {
+		return "Secrets", "ValueFrom"
+	}
+	return "Environment", "Value"
+}
+
+// values reads a section of a container. A name whose entry no manifest could have made has a nil value.
+func (s *Stack) values(container string, section manifest.Section) map[string]*manifest.Value {
+	list, key := keysOf(section)
+	values := map[string]*manifest.Value{}
+	for _, entry := range document.Items(document.Get(s.container(container), list)) {
+		name := document.TextAt(entry, "Name")
+		value := decode(document.Get(entry, key))
+		if _, repeated := values[name]; repeated {
+			value = nil
+		}
+		if running, known := s.Variables[container][name]; known && value != nil && section == manifest.Variables &&
+			value.Source == manifest.Literal && manifest.ReadsBackAs(running, value.Text) {
+			value.Text = running
+		}
+		values[name] = value
+	}
+	delete(values, "")
+	return values
+}
+
+func decode(node *yaml.Node) *manifest.Value {
+	function, argument := template.Intrinsic(node)
+	if text, plain := document.Scalar(node); plain {
+		return &manifest.Value{Text: text}
+	} else if export, plain := document.Scalar(argument); plain && function == "Fn::ImportValue" {
+		return &manifest.Value{Source: manifest.Export, Text: export}
+	} else if name, found := strings.CutPrefix(document.TextAt(argument), secretPrefix); found && function == "Fn::Sub" {
+		return &manifest.Value{Source: manifest.SecretsManager, Text: name}
+	}
+	return nil
+}
+
+func (d *Draft) encode(value manifest.Value) *yaml.Node {
+	node := d.text(value.Text)
+	switch value.Source {
+	case manifest.Export:
+		call := document.Map()
+		document.Set(call, "Fn::ImportValue", node)
+		return call
+	case manifest.SecretsManager:
+		node.Tag, node.Value = "!Sub", secretPrefix+value.Text
+	case manifest.Literal:
+	}
+	return node
+}
+
+func find(values map[string]manifest.Value, name string) *manifest.Value {
+	if value, found := values[name]; found {
+		return &value
+	}
+	return nil
+}
+
+func equal(a, b *manifest.Value) bool { return a == b || a != nil && b != nil && *a == *b }
+
+// onRecord reports whether value may be what was recorded.
+func onRecord(value, recorded *manifest.Value) bool {
+	return equal(value, recorded) || value != nil && recorded != nil && value.Source == recorded.Source && manifest.ReadsBackAs(value.Text, recorded.Text)
+}
+
+// followValues merges three ways, so that it touches only names that the manifest has or had.
+func (d *Draft) followValues(c manifest.Container, section manifest.Section) {
+	recorded, hasRecord := d.recorded.Container(c.Name)
+	values := d.values(c.Name, section)
+	names := slices.Concat(slices.Collect(maps.Keys(c.Values[section])), slices.Collect(maps.Keys(recorded.Values[section])))
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		field, want, was := c.Field(string(section), name), find(c.Values[section], name), find(recorded.Values[section], name)
+		live, present := values[name]
+		foreign := present && live == nil
+		switch {
+		case !foreign && equal(live, want):
+		case !foreign && (!hasRecord || onRecord(live, was) || was != nil && manifest.Unexpanded(was.Text)):
+			d.setValue(c, section, name, live, want)
+		case hasRecord && onRecord(want, was):
+			d.Doubt(field, overridden+", and that stays")
+		default:
+			d.Refuse(field, overridden)
+		}
+	}
+	if !hasRecord {
+		for _, name := range slices.Sorted(maps.Keys(d.Values(c.Name, section))) {
+			if find(c.Values[section], name) == nil {
+				d.Doubt(c.Field(string(section), name), "the live task has it and the manifest does not, so it stays")
+			}
+		}
+	}
+}
+
+// Values returns the entries of a section that a manifest could have made.
+func (s *Stack) Values(container string, section manifest.Section) map[string]manifest.Value {
+	recorded, _ := s.recorded.Container(container)
+	values := map[string]manifest.Value{}
+	for name, value := range s.values(container, section) {
+		if value != nil && (!strings.HasPrefix(name, "COPILOT_") || find(recorded.Values[section], name) != nil) {
+			values[name] = *value
+		}
+	}
+	return values
+}
+
+// SetValues makes Values return want.
+func (d *Draft) SetValues(container string, section manifest.Section, want map[string]manifest.Value) {
+	c := manifest.Container{Name: container, Sidecar: container != d.workload()}
+	values, names := d.values(container, section), d.Values(container, section)
+	maps.Copy(names, want)
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		if live, present := values[name]; present && live == nil {
+			d.Refuse(c.Field(string(section), name), overridden)
+		} else if !equal(live, find(want, name)) {
+			d.setValue(c, section, name, live, find(want, name))
+		}
+	}
+}
+
+func (d *Draft) setValue(c manifest.Container, section manifest.Section, name string, live, want *manifest.Value) {
+	edit := unit.Field{Name: c.Field(string(section), name), Note: "changed"}
+	listKey, valueKey := keysOf(section)
+	container := d.container(c.Name)
+	list := document.Get(container, listKey)
+	if document.IsNull(list) {
+		list = document.List()
+		document.Set(container, listKey, list)
+	} else if list.Kind != yaml.SequenceNode || document.HasCustomTag(list) {
+		d.Refuse(edit.Name, overridden)
+		return
+	}
+	switch at := slices.IndexFunc(list.Content, func(entry *yaml.Node) bool { return document.TextAt(entry, "Name") == name }); {
+	case want == nil:
+		if list.Content, edit.Note = slices.Delete(list.Content, at, at+1), "removed"; len(list.Content) == 0 {
+			document.Delete(container, listKey)
+		}
+	case live == nil:
+		entry := document.Map()
+		document.Set(entry, "Name", d.text(name))
+		document.Set(entry, valueKey, d.encode(*want))
+		list.Content, edit.Note = append(list.Content, entry), "added"
+	default:
+		document.Set(list.Content[at], valueKey, d.encode(*want))
+	}
+	d.Edits, d.resend = append(d.Edits, edit), true
+	if want != nil && section == manifest.Secrets {
+		d.NewSecrets[edit.Name] = *want
+	}
+	if d.recorded != nil {
+		d.recorded.Amend(c, section, name, want)
+		d.record = d.recorded
+	}
+}

@@ -1,0 +1,60 @@
+package copilot
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/image"
+	"github.com/firstgo-dev/firstgo/internal/kind/copilot/manifest"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// inputs covers the chosen environment or, if none is chosen, all. The manifest
+// goes by what it says, so that an edit for another environment selects nothing.
+func (w Workspace) inputs(s Settings) (unit.Inputs, error) {
+	inputs := unit.Inputs{Reads: []unit.Read{
+		{Path: w.path(summaryName)}, {Path: w.path(s.Name, addonsName), Below: true}, {Path: w.path(s.Name, overridesName), Below: true},
+	}}
+	environments := []string{cmp.Or(s.Environment, w.Tree.Env)}
+	if strings.Contains(environments[0], "${") {
+		environments[0] = ""
+	}
+	for i := 0; i < len(environments); i++ {
+		m, err := w.manifest(s.Name, environments[i], manifest.AsWritten)
+		if err != nil {
+			return inputs, err
+		}
+		if i == 0 && environments[0] == "" {
+			environments = append(environments, m.Environments()...)
+		}
+		inputs.Settings += environments[i] + m.Effective()
+		if m.Supported() != nil {
+			inputs.Unknown = append(inputs.Unknown, "firstgo does not know which files a "+m.Type+" reads")
+		}
+		w.addFile(&inputs, m.LoggingEnvFile)
+		for _, c := range m.Containers {
+			w.addFile(&inputs, c.EnvFile)
+			w.addBuild(&inputs, c.Build)
+		}
+	}
+	return inputs, nil
+}
+
+func (w Workspace) addFile(inputs *unit.Inputs, name string) {
+	if file, inside := w.Tree.Resolve(w.Root, name); !inside || manifest.Unexpanded(name) {
+		inputs.Unknown = append(inputs.Unknown, "the env file "+name+" cannot be placed in the repository")
+	} else if name != "" {
+		inputs.Reads = append(inputs.Reads, unit.Read{Path: file})
+	}
+}
+
+func (w Workspace) addBuild(inputs *unit.Inputs, build *manifest.Build) {
+	switch {
+	case build == nil:
+	case manifest.Unexpanded(build.Dockerfile + build.Context):
+		inputs.Unknown = append(inputs.Unknown, "the path of an image's sources is not known until it is deployed")
+	default:
+		found := w.dockerfile(*build, image.Platform{}).Inputs(w.Tree)
+		inputs.Reads, inputs.Unknown = append(inputs.Reads, found.Reads...), append(inputs.Unknown, found.Unknown...)
+	}
+}

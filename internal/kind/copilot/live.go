@@ -1,0 +1,133 @@
+package copilot
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/image"
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/document"
+	"github.com/firstgo-dev/firstgo/internal/kind/copilot/adopt"
+	"github.com/firstgo-dev/firstgo/internal/kind/stack/cfn"
+	"github.com/firstgo-dev/firstgo/internal/rollout"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+// readLag is how long after a deployment a read may still show what was there before.
+const readLag = 30 * time.Second
+
+// live is a workload as it is deployed.
+type live struct {
+	*adopt.Stack
+	parts
+	stack *cfn.Stack
+	// platform is what its tasks run on.
+	platform image.Platform
+}
+
+// parts holds the physical ids of a stack's resources. Any may be empty.
+type parts struct{ taskDefinition, service, addons string }
+
+func (p *place) partsOf(ctx context.Context, stackID string) (parts, error) {
+	resources, err := p.cfn.OwnResources(ctx, stackID)
+	ids := map[string]string{}
+	for _, resource := range resources {
+		if resource.Status != "DELETE_COMPLETE" {
+			ids[resource.Path] = resource.PhysicalID
+		}
+	}
+	return parts{ids[adopt.TaskDefinition], ids[adopt.Service], ids[adopt.Addons]}, err
+}
+
+// read adopts the stack, which may be nil.
+func (u *workload) read(ctx context.Context, p *place, stack *cfn.Stack) (l *live, err error) {
+	if !stack.Deployed() {
+		return nil, u.neverDeployed()
+	}
+	// Names are joined by hyphens and cut short, so two workloads can lead to one stack.
+	if given := stack.Parameters; given["AppName"] != u.App || given["EnvName"] != u.Environment || given["WorkloadName"] != u.Name {
+		return nil, diag.Input("copilot-stack-foreign", "stack %s is not that of %s in %s: its AppName, EnvName or WorkloadName differs", stack.Name, u.Name, u.Environment)
+	}
+	l = &live{stack: stack}
+	seen := adopt.Live{Name: stack.Name, Parameters: stack.Parameters}
+	if seen.Template, err = p.cfn.Template(ctx, stack.ID); err != nil {
+		return nil, err
+	}
+	if l.Stack, err = adopt.Read(seen); err != nil {
+		return nil, err
+	}
+	if l.parts, err = p.partsOf(ctx, stack.ID); err != nil {
+		return nil, err
+	}
+	definition, err := p.taskDefinition(ctx, l.taskDefinition)
+	if err != nil {
+		return nil, err
+	}
+	l.Variables, l.Texts, l.platform = variablesOf(definition), textsOf(definition), image.Linux("")
+	if runtime := definition.RuntimePlatform; runtime != nil {
+		l.platform = platform(string(runtime.CpuArchitecture), strings.HasPrefix(string(runtime.OperatingSystemFamily), "WINDOWS"))
+	}
+	return l, nil
+}
+
+func (p *place) taskDefinition(ctx context.Context, arn string) (definition *types.TaskDefinition, err error) {
+	if arn == "" {
+		return nil, diag.Input("copilot-stack-foreign", "stack %s has no task definition", p.stack)
+	}
+	err = wait.For(ctx, wait.Options{What: "the task definition " + rollout.Short(arn), Lag: readLag}, func(ctx context.Context) error {
+		if definition, err = (rollout.Service{AWS: p.manager}).TaskDefinition(ctx, arn); rollout.UnknownRevision(err) {
+			return wait.Lagging(err)
+		}
+		return cloud.Tolerate(err)
+	})
+	return definition, err
+}
+
+// service finds a service by its ARN, whose old form does not name the cluster.
+func (p *place) service(ctx context.Context, arn string) (rollout.Service, error) {
+	if names := strings.Split(arn, "/"); len(names) == 3 {
+		return rollout.Service{AWS: p.manager, Cluster: names[1], Name: names[2]}, nil
+	}
+	stack, err := p.cfn.Describe(ctx, p.environmentStack)
+	if err != nil {
+		return rollout.Service{}, err
+	} else if stack == nil || stack.Outputs["ClusterId"] == "" {
+		return rollout.Service{}, diag.Input("copilot-stack-foreign", "the environment's stack, %s, names no cluster", p.environmentStack)
+	}
+	return rollout.Service{AWS: p.manager, Cluster: stack.Outputs["ClusterId"], Name: rollout.Short(arn)}, nil
+}
+
+func variablesOf(definition *types.TaskDefinition) map[string]map[string]string {
+	variables := map[string]map[string]string{}
+	for _, container := range definition.ContainerDefinitions {
+		own := map[string]string{}
+		for _, pair := range container.Environment {
+			own[aws.ToString(pair.Name)] = aws.ToString(pair.Value)
+		}
+		variables[aws.ToString(container.Name)] = own
+	}
+	return variables
+}
+
+// textsOf lists every string in a task definition but its variables, which are known by name.
+func textsOf(definition *types.TaskDefinition) []string {
+	copied := *definition
+	copied.ContainerDefinitions = nil
+	for _, container := range definition.ContainerDefinitions {
+		container.Environment = nil
+		copied.ContainerDefinitions = append(copied.ContainerDefinitions, container)
+	}
+	data, _ := json.Marshal(copied) // plain data always encodes, and parses
+	root, _ := document.Parse("definition.json", data)
+	var texts []string
+	for node := range document.Walk(root) {
+		texts = append(append(texts, node.Value), document.Keys(node)...)
+	}
+	return texts
+}

@@ -1,0 +1,158 @@
+package manifest
+
+import (
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/firstgo-dev/firstgo/internal/document"
+	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
+)
+
+// Difference is a field that has changed since it was recorded, or may have.
+type Difference struct {
+	Field string
+	Doubt Doubt
+	// Old and New are nil where the field is absent.
+	Old, New *yaml.Node
+}
+
+// Doubt is why a field cannot be compared.
+type Doubt string
+
+// The doubts.
+const (
+	Certain     Doubt = ""
+	NotASCII    Doubt = "CloudFormation gives its text back with ? for what is not ASCII"
+	NotExpanded Doubt = "it was recorded before its ${…} was expanded"
+)
+
+// Diff compares all that is built into the stack's template: everything but
+// images, cpu, memory, a plain count, variables and secrets.
+func (m *Manifest) Diff(recorded *Manifest) []Difference {
+	differences := Compare("", recorded.structure(), m.structure())
+	for i, d := range differences {
+		if written := document.Get(m.written, strings.Split(d.Field, ".")...); d.Old != nil && written != nil &&
+			Unexpanded(string(document.JSON(d.Old))) && !slices.ContainsFunc(Compare("", d.Old, written), Difference.Certain) {
+			differences[i].Doubt = NotExpanded
+		}
+	}
+	// A sidecar that comes or goes is one difference.
+	for _, c := range slices.Concat(m.Containers, recorded.Containers) {
+		_, was := recorded.Container(c.Name)
+		if _, is := m.Container(c.Name); c.Sidecar && was != is {
+			differences = slices.DeleteFunc(differences, func(d Difference) bool { return strings.HasPrefix(d.Field, c.Field()+".") })
+			differences = append(differences, Difference{Field: c.Field()})
+		}
+	}
+	return differences
+}
+
+// Certain reports whether the field is known to have changed.
+func (d Difference) Certain() bool { return d.Doubt == Certain }
+
+// StructuralFields names the top-level fields that Diff would look at.
+func (m *Manifest) StructuralFields() []string {
+	var fields []string
+	for _, d := range Compare("", nil, m.structure()) {
+		if field, _, _ := strings.Cut(d.Field, "."); field != "name" && field != "type" {
+			fields = append(fields, field)
+		}
+	}
+	return slices.Compact(fields)
+}
+
+// StructuralTexts lists the keys and values of those fields.
+func (m *Manifest) StructuralTexts() []string {
+	var texts []string
+	for node := range document.Walk(m.structure()) {
+		texts = append(append(texts, node.Value), document.Keys(node)...)
+	}
+	return texts
+}
+
+func (m *Manifest) structure() *yaml.Node {
+	root := document.Clone(m.root)
+	document.Delete(root, "cpu")
+	document.Delete(root, "memory")
+	for _, c := range m.Containers {
+		own := document.Get(root, c.keys()...)
+		for _, section := range Sections() {
+			document.Delete(own, string(section))
+		}
+		if c.Sidecar {
+			document.Delete(own, "image")
+		}
+	}
+	document.Delete(document.Get(root, "image"), "build")
+	document.Delete(document.Get(root, "image"), "location")
+
+	switch count := document.Get(root, "count"); {
+	case m.Count.Form == Fixed:
+		document.Delete(root, "count")
+	case m.Count.Form == Spot:
+		document.Set(count, "spot", document.String("any"))
+	case m.Count.Max != "" && !document.IsMap(document.Get(count, "range")) && !Unexpanded(document.TextAt(m.written, "count", "range")):
+		bounds := document.Map()
+		document.Set(bounds, "min", document.String(m.Count.Min))
+		document.Set(bounds, "max", document.String(m.Count.Max))
+		document.Set(count, "range", bounds)
+	}
+	return root
+}
+
+// Compare lists the fields in which a local document differs from one that was
+// read back from CloudFormation. Order, comments and quoting do not count.
+func Compare(field string, old, local *yaml.Node) []Difference {
+	if document.HasCustomTag(old) || document.HasCustomTag(local) {
+		if old == nil || local == nil || old.Tag != local.Tag {
+			return []Difference{{Field: field, Old: old, New: local}}
+		}
+	}
+	mapOrNull := func(node *yaml.Node) bool { return document.IsNull(node) || document.IsMap(node) }
+	if mapOrNull(old) && mapOrNull(local) {
+		return compareMaps(field, old, local)
+	}
+	found := Difference{Field: field, Old: old, New: local}
+	switch {
+	case document.IsNull(old) || document.IsNull(local) || old.Kind != local.Kind || len(old.Content) != len(local.Content):
+	case old.Kind == yaml.SequenceNode:
+		var inside []Difference
+		for i := range old.Content {
+			inside = append(inside, Compare(field, old.Content[i], local.Content[i])...)
+		}
+		if len(inside) == 0 {
+			return nil
+		} else if !slices.ContainsFunc(inside, Difference.Certain) {
+			found.Doubt = NotASCII
+		}
+	case old.Value == local.Value, old.ShortTag() == "!!bool" && strings.EqualFold(old.Value, local.Value):
+		return nil
+	case ReadsBackAs(local.Value, old.Value):
+		found.Doubt = NotASCII
+	}
+	return []Difference{found}
+}
+
+func compareMaps(field string, old, local *yaml.Node) (differences []Difference) {
+	below := func(key string) string { return strings.TrimPrefix(field+"."+key, ".") }
+	unmatched := document.Keys(old)
+	for key, value := range document.Entries(local) {
+		var before *yaml.Node
+		if at := slices.IndexFunc(unmatched, func(k string) bool { return k == key.Value || ReadsBackAs(key.Value, k) }); at >= 0 {
+			before, unmatched = document.Get(old, unmatched[at]), slices.Delete(unmatched, at, at+1)
+		}
+		differences = append(differences, Compare(below(key.Value), before, value)...)
+	}
+	for _, key := range unmatched {
+		differences = append(differences, Compare(below(key), document.Get(old, key), nil)...)
+	}
+	return differences
+}
+
+// ReadsBackAs reports whether CloudFormation may have given text back as seen.
+func ReadsBackAs(text, seen string) bool {
+	lossy := strings.Contains(seen, "?") && strings.ContainsFunc(text, func(r rune) bool { return r > 127 })
+	return text == seen || lossy && template.AsReadBack(text) == template.AsReadBack(seen)
+}

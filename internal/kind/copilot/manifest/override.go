@@ -1,0 +1,51 @@
+package manifest
+
+import (
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/firstgo-dev/firstgo/internal/document"
+)
+
+// forEnvironment returns a copy with the environment's overrides applied, and with no environments key.
+func forEnvironment(whole *yaml.Node, environment string) *yaml.Node {
+	root := document.Clone(whole)
+	override := document.Get(root, "environments", environment)
+	document.Delete(root, "environments")
+	overlay(root, override, "")
+	return root
+}
+
+// overlay merges maps by key, and replaces all else. field is the key that base lies under.
+func overlay(base, override *yaml.Node, field string) {
+	for key, value := range document.Entries(override) {
+		if document.IsNull(value) {
+			continue
+		}
+		for _, other := range document.Keys(base) {
+			if excludes(field, key.Value, other) {
+				document.Delete(base, other)
+			}
+		}
+		oneValue := slices.Contains(Sections(), Section(field))
+		if old := document.Get(base, key.Value); document.IsMap(old) && document.IsMap(value) && !oneValue {
+			overlay(old, value, key.Value)
+		} else {
+			document.Set(base, key.Value, value)
+		}
+	}
+}
+
+// excludes reports whether two keys of a field are different forms of it, so that setting one clears the other.
+func excludes(field, a, b string) bool {
+	switch field {
+	case "image":
+		return a == "build" && b == "location" || a == "location" && b == "build"
+	case "count":
+		return (a == "spot") != (b == "spot")
+	case "efs":
+		return (a == "uid" || a == "gid") != (b == "uid" || b == "gid")
+	}
+	return false
+}

@@ -1,0 +1,141 @@
+package copilot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	"github.com/aws/aws-sdk-go-v2/service/ssm/types"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/kind/copilot/adopt"
+	"github.com/firstgo-dev/firstgo/internal/kind/copilot/manifest"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+// secretLag is how long a secret that was only just made or tagged is given to show.
+const secretLag = 5 * time.Second
+
+// secret is a parameter, or a secret in Secrets Manager, in the environment's account and region.
+type secret struct {
+	id               string
+	inSecretsManager bool
+}
+
+// secretAt is false for a value that leads elsewhere, or that only CloudFormation can work out.
+func (p *place) secretAt(value manifest.Value) (secret, bool) {
+	parsed, err := arn.Parse(value.Text)
+	switch {
+	case value.Source == manifest.Export || strings.Contains(value.Text, "${") || strings.Contains(value.Text, "{{"):
+		return secret{}, false
+	case err != nil:
+		name, _, _ := strings.Cut(value.Text, ":") // a version or a JSON key may follow
+		return secret{name, value.Source == manifest.SecretsManager}, true
+	case parsed.AccountID != p.Account || parsed.Region != p.Region:
+		return secret{}, false
+	case parsed.Service == "secretsmanager":
+		fields := strings.Split(value.Text, ":")
+		return secret{strings.Join(fields[:min(7, len(fields))], ":"), true}, true
+	}
+	name, _, _ := strings.Cut(strings.TrimPrefix(parsed.Resource, "parameter/"), ":")
+	if strings.Contains(name, "/") {
+		name = "/" + strings.TrimPrefix(name, "/")
+	}
+	return secret{id: name}, true
+}
+
+func (u *workload) secretTags() string {
+	return fmt.Sprintf("copilot-application=%s and copilot-environment=%s", u.App, u.Environment)
+}
+
+// checkSecrets refuses a new secret that tasks could not read. The manager role may
+// not list tags, so that takes the caller's own credentials, and else ends in a note.
+func (u *workload) checkSecrets(ctx context.Context, p *place, d *adopt.Draft) (notes []string, err error) {
+	for _, field := range slices.Sorted(maps.Keys(d.NewSecrets)) {
+		s, visible := p.secretAt(d.NewSecrets[field])
+		if !d.NeedsTags(map[bool]string{false: "ssm:GetParameters", true: "secretsmanager:GetSecretValue"}[s.inSecretsManager]) {
+			continue
+		}
+		err := errTagsHidden
+		if visible {
+			err = wait.For(ctx, wait.Options{What: "the tags of " + field, Lag: secretLag}, func(ctx context.Context) error { return u.checkSecret(ctx, p, field, s) })
+		}
+		if errors.Is(err, errTagsHidden) || cloud.Denied(err) {
+			notes = append(notes, fmt.Sprintf("not checked: tasks can read %s only if it is tagged %s", field, u.secretTags()))
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return notes, nil
+}
+
+var errTagsHidden = errors.New("the secret's tags cannot be seen")
+
+func (u *workload) checkSecret(ctx context.Context, p *place, field string, s secret) error {
+	switch tags, err := p.tagsOf(ctx, s); {
+	case slices.Contains([]string{"ParameterNotFound", "InvalidResourceId", "ResourceNotFoundException"}, cloud.Code(err)):
+		return wait.Lagging(diag.Input("copilot-secret-missing", "%s names a secret that does not exist in %s/%s", field, p.Account, p.Region).
+			Then("create it with the tags %s", u.secretTags()))
+	case err != nil:
+		return err
+	case tags["copilot-application"] != u.App || tags["copilot-environment"] != u.Environment:
+		return wait.Lagging(diag.Input("copilot-secret-untagged", "%s names a secret that tasks may not read, since it lacks Copilot's tags", field).
+			Then("tag it with %s", u.secretTags()))
+	}
+	return nil
+}
+
+func (p *place) tagsOf(ctx context.Context, s secret) (map[string]string, error) {
+	identity, err := p.caller.Identity(ctx)
+	if err != nil {
+		return nil, err
+	} else if identity.Account != p.Account {
+		return nil, errTagsHidden
+	}
+	config, err := p.caller.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	tags := map[string]string{}
+	if s.inSecretsManager {
+		reply, err := secretsmanager.NewFromConfig(config).DescribeSecret(ctx, &secretsmanager.DescribeSecretInput{SecretId: &s.id})
+		if cloud.Code(err) == "ResourceNotFoundException" && !arn.IsARN(s.id) && len(s.id) > 7 && s.id[len(s.id)-7] == '-' {
+			return nil, errTagsHidden // the name may end in its ARN's suffix, which ECS accepts
+		} else if err != nil {
+			return nil, err
+		}
+		for _, tag := range reply.Tags {
+			tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+		}
+		return tags, nil
+	}
+	reply, err := ssm.NewFromConfig(config).ListTagsForResource(ctx, &ssm.ListTagsForResourceInput{ResourceType: types.ResourceTypeForTaggingParameter, ResourceId: &s.id})
+	if err != nil {
+		return nil, err
+	}
+	for _, tag := range reply.TagList {
+		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	return tags, nil
+}
+
+// explainSecrets adds Copilot's rule to the failure of tasks that were denied a secret.
+func (u *workload) explainSecrets(err error) error {
+	failure, explained := errors.AsType[*diag.Error](err)
+	if !explained {
+		return err
+	}
+	if said := strings.Join(failure.Evidence, " "); strings.Contains(said, "unable to retrieve secret") && strings.Contains(said, "AccessDenied") {
+		return failure.Then("tag the secret with %s, since tasks may read no other; then deploy again", u.secretTags())
+	}
+	return err
+}

@@ -1,0 +1,141 @@
+package copilot
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/kind/copilot/adopt"
+	"github.com/firstgo-dev/firstgo/internal/rollout"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+var errBusy = errors.New("another operation is running on the stack")
+
+// Verify implements unit.Unit.
+func (u *workload) Verify(ctx context.Context, applied unit.Applied) (evidence unit.Evidence, err error) {
+	d, err := decode[deployed](applied.Payload, "receipt")
+	if err != nil {
+		return evidence, err
+	}
+	p, err := u.locate(ctx)
+	if err != nil {
+		return evidence, err
+	}
+	lag := min(max(time.Until(d.At.Add(readLag)), time.Nanosecond), readLag)
+	err = wait.For(ctx, wait.Options{What: "stack " + p.stack, Lag: lag}, func(ctx context.Context) error { return cloud.Tolerate(p.checkStack(ctx, d)) })
+	if errors.Is(err, errBusy) {
+		return unit.Evidence{Gaps: []string{err.Error()}}, nil
+	} else if err != nil {
+		return evidence, err
+	}
+	if err := p.checkImages(ctx, d); err != nil {
+		return evidence, err
+	}
+	revision := rollout.Short(d.TaskDefinition)
+	evidence.Observed = []string{fmt.Sprintf("stack %s is complete, with the task definition %s", p.stack, revision)}
+	for _, c := range d.Containers {
+		if c.Gap != "" {
+			evidence.Gaps = append(evidence.Gaps, c.Gap)
+		} else if d.Service == "" {
+			evidence.Observed = append(evidence.Observed, fmt.Sprintf("from the job's next run, container %s is %s", c.Name, c.Image))
+		}
+	}
+	if d.Service == "" {
+		return evidence, nil
+	}
+	running, err := u.checkService(ctx, p, d)
+	evidence.Add(running)
+	return evidence, err
+}
+
+func drift(stack, how string) *diag.Error {
+	return diag.New("stack-drift", "stack %s %s", stack, how).Then("find what else deploys this stack, then deploy again")
+}
+
+func (p *place) checkStack(ctx context.Context, d deployed) error {
+	live, err := p.cfn.Describe(ctx, p.stack)
+	switch {
+	case err != nil:
+		return err
+	case live == nil || live.ID != d.StackID:
+		return wait.Lagging(drift(p.stack, "has been deleted since"))
+	case live.Busy():
+		return wait.Lagging(fmt.Errorf("%w (%s), so what it runs is not settled", errBusy, live.Status))
+	case !live.Steady():
+		return wait.Lagging(drift(p.stack, "is "+live.Status))
+	}
+	text, err := p.cfn.Template(ctx, live.ID)
+	if err != nil {
+		return err
+	}
+	if how := d.differs(text, live.Parameters); how != "" {
+		return wait.Lagging(drift(p.stack, how))
+	}
+	parts, err := p.partsOf(ctx, live.ID)
+	if err == nil && parts.taskDefinition != d.TaskDefinition {
+		return wait.Lagging(drift(p.stack, "has the task definition "+rollout.Short(parts.taskDefinition)+", not "+rollout.Short(d.TaskDefinition)))
+	}
+	return err
+}
+
+// checkImages asks ECS, and does not take the template's word.
+func (p *place) checkImages(ctx context.Context, d deployed) error {
+	definition, err := p.taskDefinition(ctx, d.TaskDefinition)
+	if err != nil {
+		return err
+	}
+	for _, c := range d.Containers {
+		if !slices.ContainsFunc(definition.ContainerDefinitions, func(registered types.ContainerDefinition) bool {
+			return aws.ToString(registered.Name) == c.Name && aws.ToString(registered.Image) == c.Image
+		}) {
+			return drift(p.stack, "has a task definition in which container "+c.Name+" is not "+c.Image)
+		}
+	}
+	return nil
+}
+
+func (u *workload) want(d deployed) rollout.Want {
+	want := rollout.Want{TaskDefinition: d.TaskDefinition, Since: d.Since, Settle: rollout.DefaultSettle, Digests: map[string][]string{}}
+	if u.options.Settle != nil {
+		want.Settle = *u.options.Settle
+	}
+	for _, c := range d.Containers {
+		if len(c.Digests) > 0 {
+			want.Digests[c.Name] = c.Digests
+		}
+	}
+	return want
+}
+
+func (u *workload) checkService(ctx context.Context, p *place, d deployed) (unit.Evidence, error) {
+	service, err := p.service(ctx, d.Service)
+	if err != nil {
+		return unit.Evidence{}, err
+	}
+	count, fixed := d.Sizes[adopt.CountParameter]
+	want, desired := u.want(d), count
+	want.Differs = func(_ context.Context, live *types.Service) *diag.Error {
+		if desired = strconv.Itoa(int(live.DesiredCount)); fixed && desired != count && !d.Since.IsZero() && time.Since(d.At) < readLag/3 {
+			return diag.New("ecs-drifted", "service %s is set to %s tasks, not %s", service, desired, count) // for now, put down to lag
+		}
+		return nil
+	}
+	evidence, err := service.Verify(ctx, want)
+	if diag.CodeOf(err) == "ecs-drifted" {
+		return evidence, diag.From(err).Then("find out what changed it; --force puts it back on the stack's task definition")
+	}
+	if fixed && desired != count {
+		evidence.Gaps = append(evidence.Gaps, fmt.Sprintf("count is %s, but something else has scaled the service to %s", count, desired))
+	}
+	return evidence, u.explainSecrets(err)
+}
