@@ -35,7 +35,7 @@ type live struct {
 type parts struct{ taskDefinition, service, addons string }
 
 func (p *place) partsOf(ctx context.Context, stackID string) (parts, error) {
-	resources, err := p.cfn.OwnResources(ctx, stackID)
+	resources, err := p.cfn.Resources(ctx, stackID)
 	ids := map[string]string{}
 	for _, resource := range resources {
 		if resource.Status != "DELETE_COMPLETE" {
@@ -81,7 +81,7 @@ func (p *place) taskDefinition(ctx context.Context, arn string) (definition *typ
 		return nil, diag.Input("copilot-stack-foreign", "stack %s has no task definition", p.stack)
 	}
 	err = wait.For(ctx, wait.Options{What: "the task definition " + rollout.Short(arn), Lag: readLag}, func(ctx context.Context) error {
-		if definition, err = (rollout.Service{AWS: p.manager}).TaskDefinition(ctx, arn); rollout.UnknownRevision(err) {
+		if definition, err = (rollout.Service{AWS: p.manager}).TaskDefinition(ctx, arn); err != nil && rollout.UnknownRevision(err) {
 			return wait.Lagging(err)
 		}
 		return cloud.Tolerate(err)

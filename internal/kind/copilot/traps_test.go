@@ -1,0 +1,181 @@
+package copilot_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
+	"github.com/firstgo-dev/firstgo/test/harness/copilottest"
+)
+
+func TestOtherChangesAreRefusedByNameOrLeftByImageOnly(t *testing.T) {
+	play(t, of(autoscaled), func(w *world) {
+		digest := w.prd.Push("api", "prd", "V=2")
+		w.Edit(file, "path: /", "path: /confidential")
+		w.Edit(file, "1-10", "2-10")
+		w.Edit(file, "info\n", "debug\nsidecars: {proxy: {image: nginx, port: 81}}\n")
+		refused := []string{"http.path", "count.range.min", "sidecars.proxy"}
+		w.readOnly(2, deploy).Says(refused...).Omits("confidential")
+
+		w.Run(0, deploy+" --image-only").Says(refused...).Says("left as they are: .*variables.LEVEL", "api +verified")
+		w.runs(1, digest)
+		w.has("api", map[string]string{"LEVEL": "info"})
+		w.readOnly(2, deploy).Says(refused...)
+	})
+}
+
+func TestWithNoRecordedManifestItSaysWhatWasNotCompared(t *testing.T) {
+	s := of(autoscaled + "  OLD: x\n")
+	s.Unrecorded = true
+	play(t, s, func(w *world) {
+		w.Edit(file, "OLD", "NEW")
+		w.Run(0, deploy).Says("not compared: .*http.*no recorded manifest", "not compared: variables.OLD")
+		w.has("api", map[string]string{"LEVEL": "info", "OLD": "x", "NEW": "x"})
+		if _, text := w.prd.Stack("api"); strings.Contains(text, "Manifest") {
+			w.T.Fatal("the stack now claims a manifest that was never applied")
+		}
+		w.Edit(file, "1-10", "1-20")
+		w.readOnly(2, deploy).Says("count.range")
+	})
+}
+
+func TestARecordWithUnexpandedVariablesIsNotTakenForProof(t *testing.T) {
+	t.Setenv("ROUTE", "/")
+	play(t, of(strings.Replace(autoscaled, "path: /", "path: ${ROUTE}", 1)), func(w *world) {
+		w.Edit(file, "info", "debug")
+		w.Run(0, deploy).Says("not compared: http.path")
+		w.readOnly(0, deploy).Says("not compared: http.path")
+	})
+}
+
+func TestTextOutsideASCIISurvivesAResentTemplate(t *testing.T) {
+	manifest := strings.Replace(autoscaled, "path: /", "path: /\n  healthcheck: /ping?für=1", 1) + "  A: 日 本\n  B: 中 国\n  URL: http://x/?a=🙂\n# größer\ncommand: [say, 日 本]\n"
+	play(t, of(manifest, "{Port: 80,", `{HealthCheckPath: "/ping?für=1", Port: 80,`), func(w *world) {
+		values := map[string]string{"LEVEL": "info", "A": "日 本", "B": "中 国", "URL": "http://x/?a=🙂"}
+		w.Run(0, deploy).Says("api +verified").Omits("variables", "change TargetGroup")
+		if w.has("api", values); !slices.Equal(w.prd.TaskDefinition("api").ContainerDefinitions[0].Command, []string{"say", "日 本"}) {
+			w.T.Fatal("the command was garbled")
+		}
+		w.readOnly(0, deploy)
+
+		w.Edit(file, "B: 中 国", "B: 韓 国")
+		values["B"] = "韓 国"
+		w.Run(0, deploy).Says("variables.B")
+		w.has("api", values)
+
+		w.Edit(file, "say, 日 本", "say, 韓 国")
+		w.readOnly(2, deploy).Says("command: it has changed")
+	})
+}
+
+func TestTextThatNothingExplainsIsNeverSentBack(t *testing.T) {
+	play(t, of(fixed, "PolicyName: secrets", "PolicyName: clés"), func(w *world) {
+		digest := w.prd.Push("api", "prd", "V=2")
+		w.Run(0, deploy).Omits("change ExecutionRole") // only a parameter changes
+		w.runs(2, digest)
+
+		w.Edit(file, "info", "debug")
+		w.readOnly(2, deploy).Says("copilot-text-lost", "Resources.ExecutionRole.Properties.Policies.0.PolicyName")
+		w.Write("copilot/api/overrides/cfn.patches.yml", "- {op: replace, path: /Resources/ExecutionRole/Properties/Policies/0/PolicyName, value: clés}\n")
+		w.Run(0, deploy).Says("not compared: overrides/").Omits("change ExecutionRole")
+	})
+}
+
+func TestOverridesStayAndWhatTheyHideIsRefused(t *testing.T) {
+	play(t, of(fixed, "Cpu: !Ref TaskCPU", `Cpu: "256"`, `Value: "info"`, `Value: "patched"`), func(w *world) {
+		w.Edit(file, "info\n", "info\n  NEW: x\n")
+		w.Run(0, deploy).Says("variables.LEVEL: .*override")
+		w.has("api", map[string]string{"LEVEL": "patched", "NEW": "x"})
+		w.Edit(file, "variables:\n  LEVEL: info", "cpu: 512\nvariables:\n  LEVEL: debug")
+		w.readOnly(2, deploy).Says("cpu: .*override", "variables.LEVEL: .*override")
+	})
+	play(t, of(fixed, "Image: !Ref ContainerImage", "Image: nginx"), func(w *world) {
+		w.readOnly(2, deploy+" --image-only").Says("copilot-stack-foreign", "ContainerImage")
+	})
+	play(t, of(fixed+"sidecars:\n  proxy:\n    image: nginx\n", "Image: nginx", "Image: envoy"), func(w *world) {
+		w.readOnly(2, deploy).Says("copilot-image-overridden", "sidecars.proxy.image")
+	})
+}
+
+func TestALargeTemplateGoesThroughTheApplicationsBucket(t *testing.T) {
+	s := of(autoscaled, "  Version:", "  Padding: "+strings.Repeat("x", template.MaxInline)+"\n  Version:")
+	s.prd = copilottest.Environment{Account: "210987654321", Region: "eu-west-1"}
+	play(t, s, func(w *world) {
+		digest := w.prd.Push("api", "prd", "V=2")
+		w.Run(0, deploy)
+		if w.runs(1, digest); w.Writes()["s3:PutObject"] != 1 {
+			w.T.Fatal(w.Writes())
+		}
+	})
+}
+
+func TestASecretThatTasksCannotReadIsExplained(t *testing.T) {
+	play(t, of(fixed), func(w *world) {
+		w.Edit(file, "variables:", "secrets: {KEY: /key}\nvariables:")
+		w.readOnly(2, deploy).Says("copilot-secret-missing", "secrets.KEY")
+		w.parameter("/key", false)
+		w.readOnly(2, deploy).Says("copilot-secret-untagged", "copilot-application=app and copilot-environment=prd")
+
+		w.Deny("ssm:ListTagsForResource")
+		w.Run(1, deploy).Says("not checked: tasks can read secrets.KEY", "next: tag the secret with copilot-application=app")
+		w.runs(2, w.old)
+
+		w.parameter("/key", true)
+		w.Edit(file, "KEY: /key", "KEY: /key, DB: {secretsmanager: 'db:password::'}")
+		w.readOnly(2, deploy).Says("copilot-secret-missing", "secrets.DB")
+	})
+}
+
+func TestAChangedEnvFileOrAddonIsRefused(t *testing.T) {
+	const addon = "Parameters: {App: {Type: String}, Env: {Type: String}, Name: {Type: String}}\n" +
+		"Resources:\n  Queue:\n    Type: AWS::SQS::Queue\n    Properties: {DelaySeconds: 1, QueueName: !Sub '${App}-jobs'}\n"
+	s := of(autoscaled + "env_file: api.env\n")
+	s.before = func(w *world, workload *copilottest.Workload) {
+		w.Write("api.env", "A=1\n")
+		w.Write("copilot/api/addons/queue.yml", "# The queue.\n"+addon)
+		workload.Parameters = map[string]string{
+			"AddonsTemplateURL": w.prd.Upload("addons.yml", addon),
+			"EnvFileARN":        fmt.Sprintf("arn:aws:s3:::bucket/manual/env-files/api.env/%x.env", sha256.Sum256([]byte("A=1\n"))),
+		}
+	}
+	play(t, s, func(w *world) {
+		w.Run(0, "deploy --env prd --yes").Omits("not compared")
+		w.Write("api.env", "A=2\n")
+		w.Edit("copilot/api/addons/queue.yml", "DelaySeconds: 1", "DelaySeconds: 2")
+		w.readOnly(2, deploy).Says("env_file: api.env is not", "addons/ Resources.Queue.Properties.DelaySeconds")
+	})
+}
+
+func TestEachBadInputHasItsOwnMessage(t *testing.T) {
+	play(t, of(fixed), func(w *world) {
+		w.Write("copilot/new/manifest.yml", "name: new\ntype: Worker Service\nimage: {build: Dockerfile}\n")
+		w.Write("copilot/runner/manifest.yml", "name: runner\ntype: Request-Driven Web Service\n")
+		w.Write("copilot/site/manifest.yml", "name: site\ntype: Static Site\n")
+		w.Write("copilot/unset/manifest.yml", "name: unset\ntype: Backend Service\nenvironments:\n  other: {image: {location: '${NEVER_SET}'}}\n")
+		for line, says := range map[string]string{
+			"copilot svc deploy -e prd -n new":           "copilot-never-deployed",
+			"copilot svc deploy -e prd -n runner":        "copilot-app-runner",
+			"copilot svc deploy -e prd -n site":          "copilot-static-site",
+			"copilot svc deploy -e prd -n unset":         `(?s)NEVER_SET.*manifest.yml:4`,
+			"copilot svc deploy -e prod -n api":          "(?s)copilot-unknown-environment.*prd",
+			"copilot svc deploy -e prd -n apx":           "copilot-unknown-workload",
+			"copilot svc deploy -e prd":                  "choose one with --name",
+			"copilot svc deploy --env= -n api":           "--env needs a value",
+			"copilot deploy -e prd -n api,new":           "nothing is deployed unless every unit is ready",
+			"copilot deploy -e prd -n api/x":             "whole number",
+			"copilot deploy -e prd -n api --deploy-env":  "--deploy-env is not supported",
+			"deploy --yes api":                           "no-environment",
+			deploy + " --app other":                      "copilot-wrong-app",
+			deploy + " --region eu-west-1":               "copilot-unknown-app",
+			deploy + " --detach":                         "--detach is not supported",
+			deploy + " --diff":                           "--diff-yes",
+			deploy + " --resource-tags copilot-service=": "Copilot's own",
+		} {
+			w.readOnly(2, line).Says(says)
+		}
+		w.Run(0, "copilot deploy -e prd -n api --deploy-env=false --init-wkld=false --allow-downgrade --diff --diff-yes")
+	})
+}
