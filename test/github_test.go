@@ -184,7 +184,7 @@ func TestFailuresReachGitHubWithoutSecrets(t *testing.T) {
 	env := append(harness.Environ(t, harness.ClosedEndpoint), "GITHUB_ACTIONS=true", "GITHUB_WORKSPACE="+dir, "GITHUB_STEP_SUMMARY="+page, "PASSWORD="+secret)
 	got := firstgo(t, 1, dir, env, "deploy", "-C", "app", "--sandbox")
 	wantText(t, got.stderr, "\n::error ")
-	wantText(t, fileText(t, page), "1 failed", "AWS was simulated", "refused ****")
+	wantText(t, fileText(t, page), "firstgo (sandbox): 1 failed", "refused ****")
 	if all := got.String() + fileText(t, page); strings.Contains(all, "swordfish") {
 		t.Errorf("the secret is in:\n%s", all)
 	}

@@ -72,6 +72,9 @@ func (s Summary) heading() string {
 	if s.Environment != "" {
 		title += " in " + span(s.Environment)
 	}
+	if s.Sandbox {
+		title += " (sandbox)"
+	}
 	return fmt.Sprintf("### %s: %s\n\n", title, cmp.Or(strings.Join(parts, ", "), "no unit is affected"))
 }
 
@@ -92,9 +95,6 @@ func (u Unit) rank() int {
 }
 
 func (s Summary) cautions() (text string) {
-	if s.Sandbox {
-		text += "> [!NOTE]\n> This ran in the sandbox: AWS was simulated.\n\n"
-	}
 	losses := 0
 	for _, u := range s.Units {
 		losses += u.losses()

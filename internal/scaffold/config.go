@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -47,7 +48,8 @@ func Draft(p *project.Project) (c Config) {
 	}
 	for _, d := range p.Units {
 		entry, known := declare(p, d)
-		if !known || !declarable(entry.Name) || strings.Contains(p.Folder(d), "${") || (entry.Name != d.Name && taken[entry.Name]) {
+		entry.Name = declarable(entry.Name)
+		if !known || entry.Name == "" || strings.Contains(p.Folder(d), "${") || (entry.Name != d.Name && taken[entry.Name]) {
 			c.Undeclared = append(c.Undeclared, d.Name)
 			continue
 		}
@@ -71,9 +73,10 @@ func declare(p *project.Project, d unit.Definition) (entry Entry, known bool) {
 	return entry, false
 }
 
-func declarable(name string) bool { return regexp.MustCompile(unitNamePattern).MatchString(name) }
-
-const unitNamePattern = `^[\p{L}\p{N}_][\p{L}\p{N}_/-]*$`
+// declarable puts a hyphen for what a declared name cannot hold, as the name of a stack does anyway.
+func declarable(name string) string {
+	return strings.Trim(regexp.MustCompile(`[^\pL\pN_/-]+`).ReplaceAllString(name, "-"), "-/")
+}
 
 // Service declares an ECS service whose definitions are in dir, a path from the folder here.
 func Service(p *project.Project, here, dir, cluster, service string) (Entry, error) {
@@ -81,7 +84,7 @@ func Service(p *project.Project, here, dir, cluster, service string) (Entry, err
 	if !inside || strings.Contains(dir, "${") {
 		return Entry{}, diag.Input("usage", "the definitions cannot be kept in %s", dir).Then("name a plain folder inside the repository")
 	}
-	name := regexp.MustCompile(`^-|[^\w-]`).ReplaceAllString(service, "_")
+	name := cmp.Or(declarable(service), "service")
 	for slices.Contains(project.Names(p.Units), name) || slices.ContainsFunc(Draft(p).Units, func(e Entry) bool { return e.Name == name }) {
 		name += "-service"
 	}

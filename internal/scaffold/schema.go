@@ -30,7 +30,7 @@ func Schema(kinds []unit.Kind) *jsonschema.Schema {
 	}
 	entry.Properties.Set("environments", mapOf(override, "Settings that are laid over the unit's own, by environment."))
 	units := mapOf(entry, "The things to deploy, by name.")
-	units.PropertyNames = &jsonschema.Schema{Pattern: unitNamePattern}
+	units.PropertyNames = &jsonschema.Schema{Pattern: `^[\p{L}\p{N}_][\p{L}\p{N}_/-]*$`}
 	root.Properties.Set("units", units)
 	return root
 }
