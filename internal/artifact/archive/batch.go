@@ -97,7 +97,8 @@ func (b *batch) fill(members []*member) error {
 	compressor := compressors.Get().(*flate.Writer)
 	defer compressors.Put(compressor)
 	for rest := b.pieces; len(rest) > 0; {
-		count, err := 1, error(nil)
+		var err error
+		count := 1
 		if rest[0].donor != nil {
 			count, err = b.borrow(rest)
 		} else {

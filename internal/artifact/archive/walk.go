@@ -127,7 +127,7 @@ func (w *walker) list(ctx context.Context, f *folder) error {
 			})
 		default:
 			if inner.err = w.list(ctx, inner); inner.err != nil {
-				return nil
+				return nil //nolint:nilerr // The fault is the inner folder's, and is collected in order.
 			}
 		}
 	}

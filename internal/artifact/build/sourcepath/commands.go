@@ -82,13 +82,12 @@ func (g *gatherer) runCommands(ctx context.Context, it item) error {
 	if runtime.GOOS == "windows" {
 		return refuse(it.label, "commands are not supported on Windows").Then("run them before Terraform, or use WSL")
 	}
-	dir := cmp.Or(it.path, ".")
-	start, err := archive.RealPath(dir)
+	dir, err := archive.RealPath(cmp.Or(it.path, "."))
 	if info, statErr := os.Stat(dir); err != nil || statErr != nil || !info.IsDir() {
-		return refuse(it.label, "commands start in path, and %s is not a folder", dir)
+		return refuse(it.label, "commands start in path, and %s is not a folder", it.path)
 	}
 	// Terraform reads the instances of a module at the same time.
-	unlock, err := g.cache.Area(workArea).Lock(ctx, start)
+	unlock, err := g.cache.Area(workArea).Lock(ctx, dir)
 	if err != nil {
 		return err
 	}

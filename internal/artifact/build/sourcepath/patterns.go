@@ -28,13 +28,13 @@ type rule struct {
 func compilePatterns(label string, texts []string) (patterns, error) {
 	var rules patterns
 	for _, text := range texts {
-		r := rule{text: text}
-		expression, err := "", error(nil)
-		expression, r.excludes = strings.CutPrefix(text, "!")
-		if r.whole, err = compilePython(expression); err != nil {
+		expression, excludes := strings.CutPrefix(text, "!")
+		whole, err := compilePython(expression)
+		if err != nil {
 			return nil, refuse(label, "cannot use the pattern %s", text).With(err.Error()).
 				Then(`write a Python regular expression for the whole name, not a glob: .*\.txt rather than *.txt`)
 		}
+		r := rule{text: text, excludes: excludes, whole: whole}
 		r.whole.MatchTimeout = matchLimit
 		stem, endsInAny := strings.CutSuffix(expression, ".*")
 		r.openEnded = endsInAny && !strings.HasSuffix(stem, `\`) &&
