@@ -44,7 +44,10 @@ func BenchmarkPackageAgainstZip(b *testing.B) {
 			if err != nil || statErr != nil {
 				b.Fatalf("%v: %s", err, said)
 			}
-			cpu[name] += command.ProcessState.UserTime() + command.ProcessState.SystemTime()
+			// The best round, since the first reader of a new copy also pays for its access times.
+			if used := command.ProcessState.UserTime() + command.ProcessState.SystemTime(); round == 0 || used < cpu[name] {
+				cpu[name] = used
+			}
 			sizes[name], peak = info.Size(), max(peak, command.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
 		}
 		ours, theirs := filepath.Join(out, "firstgo.zip"), filepath.Join(out, "zip.zip")
