@@ -121,8 +121,12 @@ func (u *v2Upload) send(ctx context.Context, from io.ReaderAt, offset int64, sen
 		header.Set("Content-Range", fmt.Sprintf("%d-%d", offset, offset+size-1))
 	}
 	started := time.Now()
-	// A proxy that buffers the chunk passes it on only now, and storage may be slow to take it.
-	reply, err := u.repo.do(cloud.SlowReply(ctx, commitPatience(u.repo.registry.stall/2, size)), request{
+	// A proxy that buffers the chunk passes it on only at the end, and storage may be slow to take it.
+	patience := commitPatience(u.repo.registry.stall/2, size)
+	if !isPart && u.most == mostChunk { // nothing has been cut yet, so silence is more likely a slow link
+		patience = max(patience, drainPatience(size))
+	}
+	reply, err := u.repo.do(cloud.SlowReply(ctx, patience), request{
 		method: http.MethodPatch, target: u.location.String(), header: header, size: size,
 		body: func() io.ReadCloser {
 			return &countingBody{ReadCloser: io.NopCloser(io.NewSectionReader(from, offset, size)), sent: sent}

@@ -19,6 +19,13 @@ func commitPatience(stall time.Duration, size int64) time.Duration {
 	return 2*stall + time.Duration(size/bytesPerSecond)*time.Second
 }
 
+// drainPatience is how long a slow link may take to deliver a small blob, which
+// vanishes at once into buffers where no progress can be seen.
+func drainPatience(size int64) time.Duration {
+	const buffered, bytesPerSecond = 1 << 20, 40_000
+	return time.Duration(min(size, buffered))*time.Second/bytesPerSecond
+}
+
 // transfer takes one blob to a repository.
 type transfer struct {
 	blob        blob
