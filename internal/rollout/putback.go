@@ -52,7 +52,7 @@ func (f *follower) putBack(ctx context.Context, journal unit.Journal, key string
 			return notBack(err)
 		}
 	}
-	sent, err := f.update(writing, journal, key+" undo", undo)
+	sent, err := f.update(writing, journal, key+" undo", undo, f.deployment)
 	if err != nil {
 		return notBack(err)
 	}

@@ -77,6 +77,10 @@ func fetchServices(ctx context.Context, c cluster, names []string) (map[string]s
 	err = inParallel(ctx, slices.Collect(slices.Chunk(names, servicesPerCall)), func(ctx context.Context, names []string) error {
 		input := &ecs.DescribeServicesInput{Cluster: &c.name, Services: names, Include: []types.ServiceField{types.ServiceFieldTags}}
 		out, err := client.DescribeServices(ctx, input)
+		if cloud.Denied(err) || cloud.Code(err) == "InvalidParameterException" { // perhaps only the tags are out of reach
+			input.Include = nil
+			out, err = client.DescribeServices(ctx, input)
+		}
 		if err != nil {
 			return err
 		}

@@ -32,6 +32,8 @@ type Change struct {
 	// Update needs no Cluster or Service.
 	Update ecs.UpdateServiceInput
 	Want   Want
+	// Over, if set, is the deployment that the change was planned against. If a later one has started, nothing is sent.
+	Over Deployment
 	// Undo, if set, is sent if the deployment fails and ECS does not roll it back.
 	Undo *ecs.UpdateServiceInput
 	// Step names the change in the journal. A run that finds it there attaches to it.
@@ -49,7 +51,7 @@ func (s Service) Deploy(ctx context.Context, journal unit.Journal, change Change
 	if err := journal.Ongoing(ctx, fmt.Sprintf("ECS may still be rolling out service %s", s)); err != nil {
 		return Deployment{}, err
 	}
-	sent, err := s.update(ctx, journal, key, change.Update)
+	sent, err := s.update(ctx, journal, key, change.Update, change.Over)
 	if err != nil {
 		if refused := cloud.Code(err) != "" && !cloud.Transient(err) && !sent.Doubtful; refused || Ended(err) {
 			err = cmp.Or(journal.Ongoing(ctx, ""), err)
@@ -85,11 +87,6 @@ func (s Service) Deploy(ctx context.Context, journal unit.Journal, change Change
 	return d, err
 }
 
-// Begun reports whether the journal's attempt may have sent the change with this Step.
-func (s Service) Begun(journal unit.Journal, step string) bool {
-	return journal.Recall(s.noteKey(step), new(write))
-}
-
 func (s Service) noteKey(step string) string {
 	return fmt.Sprintf("ecs %s/%s %s", Short(s.Cluster), s, step)
 }
@@ -109,7 +106,7 @@ type write struct {
 
 // update sends input once. UpdateService takes no token, so whenever it is in
 // doubt whether it arrived, the service is read before it is sent again.
-func (s Service) update(ctx context.Context, journal unit.Journal, key string, input ecs.UpdateServiceInput) (w write, err error) {
+func (s Service) update(ctx context.Context, journal unit.Journal, key string, input ecs.UpdateServiceInput, over Deployment) (w write, err error) {
 	client, err := s.client(ctx)
 	if err != nil {
 		return w, err
@@ -118,7 +115,7 @@ func (s Service) update(ctx context.Context, journal unit.Journal, key string, i
 		report.Info(ctx, "attaching to deployment %s", w.Deployment.ID)
 		return w, nil
 	} else if !w.Doubtful {
-		if w, err = s.prepare(ctx, input); err == nil {
+		if w, err = s.prepare(ctx, input, over); err == nil {
 			err = journal.Note(ctx, key, w)
 		}
 		if err != nil {
@@ -163,7 +160,7 @@ func UnknownRevision(err error) bool {
 	return strings.Contains(message, "taskdefinition not found") || strings.Contains(message, "unable to describe task definition")
 }
 
-func (s Service) prepare(ctx context.Context, input ecs.UpdateServiceInput) (w write, err error) {
+func (s Service) prepare(ctx context.Context, input ecs.UpdateServiceInput, over Deployment) (w write, err error) {
 	err = wait.For(ctx, wait.Options{What: "service " + s.String(), Lag: time.Minute}, func(ctx context.Context) error {
 		read, err := s.describe(ctx)
 		switch {
@@ -173,6 +170,10 @@ func (s Service) prepare(ctx context.Context, input ecs.UpdateServiceInput) (w w
 			return wait.Lagging(s.missing().Because(ErrSuperseded))
 		case Controller(read.service) != "":
 			return Unsupported(s.String(), Controller(read.service)).Because(ErrFailed)
+		}
+		if now := Primary(read.service); over.ID != "" && now.Started.After(over.Started) {
+			return diag.New("ecs-superseded", "someone else has just deployed %s to service %s", Short(now.TaskDefinition), s).
+				With("that deployment was left alone").Because(ErrSuperseded).Then("find out who else is deploying before you deploy again")
 		}
 		w = write{After: read.at.Add(-clockSlack).UTC(), TaskDefinition: cmp.Or(aws.ToString(input.TaskDefinition), Primary(read.service).TaskDefinition)}
 		for _, d := range read.service.Deployments {

@@ -111,7 +111,7 @@ func (a *applier) update(ctx context.Context) error {
 	if err := a.retag(ctx); err != nil {
 		return err
 	}
-	change := rollout.Change{Step: a.step, Want: a.want(a.Record)}
+	change := rollout.Change{Step: a.step, Over: a.Over, Want: a.want(a.Record)}
 	if len(a.Update) == 0 && !a.Move {
 		live, err := describe(ctx, a.ecs())
 		a.Record.Deployment = rollout.Primary(live)

@@ -3,8 +3,10 @@ package service_test
 import (
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -19,6 +21,7 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/sandbox/ecrsim"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/ecssim"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
+	"github.com/firstgo-dev/firstgo/internal/unit"
 	"github.com/firstgo-dev/firstgo/test/harness/imagetest"
 )
 
@@ -354,6 +357,29 @@ func TestBadInputChangesNothing(t *testing.T) {
 				s.wrote("")
 			})
 		})
+	}
+}
+
+func TestInputsAreTheDefinitionsAndTheImagesSources(t *testing.T) {
+	tree := unit.Tree{Root: t.TempDir(), Dir: "shop", FS: fstest.MapFS{
+		"shop/api/Dockerfile": {Data: []byte("FROM scratch\nCOPY . /\n")},
+	}}
+	definition := must(service.Kind(service.Options{}).Declare(t.Context(), tree, unit.Declaration{Decode: func(into any, _ unit.Upstream) error {
+		*into.(*service.Settings) = service.Settings{
+			Cluster: "prod", Service: "api", TaskDefinition: "../ecs/task.json", ServiceDefinition: "${env}.json",
+			Images: map[string]service.Image{"app": {Repository: "api", Dockerfile: "api/Dockerfile"}, "proxy": {From: "example.com/proxy:1"}},
+		}
+		return nil
+	}}))
+	inputs := must(definition.Inputs(t.Context()))
+	reads := func(name string) bool {
+		return slices.ContainsFunc(inputs.Reads, func(read unit.Read) bool {
+			rest, below := strings.CutPrefix(name, read.Path+"/")
+			return read.Path == name || read.Below && below && (read.Match == nil || read.Match(rest))
+		})
+	}
+	if !reads("ecs/task.json") || !reads("shop/api/main.py") || reads("shop/web/main.py") || len(inputs.Unknown) != 1 {
+		t.Errorf("got %+v", inputs)
 	}
 }
 

@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -147,6 +148,45 @@ func TestSomeoneElsesDeploymentIsNeverOverwritten(t *testing.T) {
 				s.deploy(1)
 				time.Sleep(time.Minute)
 				s.runs(2, hotfix)
+			})
+		})
+	}
+}
+
+func TestADeploymentMadeSinceThePlanIsLeftAlone(t *testing.T) {
+	play(t, func(s *scene) {
+		hotfix := s.serve()
+		s.serve()
+		s.push()
+		s.box.Inject(sim.Fault{Action: "ecs:RegisterTaskDefinition", Before: func() { s.update(ecs.UpdateServiceInput{TaskDefinition: new("api:1")}) }})
+		s.deploy(1).says("ecs-superseded")
+		s.wrote("RegisterTaskDefinition")
+		time.Sleep(time.Minute)
+		s.runs(2, hotfix)
+	})
+}
+
+func TestUnderFaultsEveryVerdictIsTrue(t *testing.T) {
+	for seed := range 12 {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			playSeed(t, fmt.Sprint("update ", seed), func(s *scene) {
+				s.config("before: {command: [migrate]}")
+				if seed%2 == 0 {
+					s.service(breaker)
+				}
+				s.push()
+				s.deploy(0)
+				good := s.push()
+				s.deploy(0)
+				s.runs(2, good)
+				s.deploy(0, "--force")
+				s.deployments(3)
+				s.push("EXIT=1")
+				s.deploy(1).says("ecs-task-crashed").never("could not be put back")
+				time.Sleep(time.Minute)
+				if s.runs(2, good); s.oneOffs() != 3 || s.truth().TaskDefinition != "api:2" {
+					s.Errorf("%d one-off tasks, and %+v", s.oneOffs(), s.truth())
+				}
 			})
 		})
 	}

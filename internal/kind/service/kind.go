@@ -96,6 +96,8 @@ func (s Settings) problem() string {
 	switch {
 	case s.Cluster == "" || s.Service == "":
 		return "cluster and service are both required"
+	case strings.Count(s.Service, "/") == 2 && path.Base(path.Dir(s.Service)) != path.Base(s.Cluster) && !strings.Contains(s.Cluster+s.Service, "${"):
+		return "the service's ARN names another cluster"
 	case s.Before != nil && len(s.Before.Command) == 0:
 		return "before needs a command"
 	case s.Settle != nil && *s.Settle < 0:

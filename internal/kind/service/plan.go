@@ -39,8 +39,10 @@ type steps struct {
 	Untag      []string    `json:"untag,omitempty"`
 	Update     ecsjson.Doc `json:"update,omitempty"`
 	// Move adds the revision to Update.
-	Move bool        `json:"move,omitempty"`
-	Undo ecsjson.Doc `json:"undo,omitempty"`
+	Move bool `json:"move,omitempty"`
+	// Over is the deployment that Update replaces.
+	Over rollout.Deployment `json:"over,omitzero"`
+	Undo ecsjson.Doc        `json:"undo,omitempty"`
 
 	Record    record         `json:"record"`
 	Artifacts unit.Artifacts `json:"artifacts,omitempty"`
@@ -112,7 +114,7 @@ func (p *planner) run(ctx context.Context) (err error) {
 	}
 
 	moves := p.planRevision()
-	if (moves || p.live == nil) && p.request.Restore == nil && p.settings.Before != nil {
+	if (moves || loose || p.live == nil) && p.request.Restore == nil && p.settings.Before != nil {
 		p.planBefore(effective)
 	}
 	if p.live == nil {

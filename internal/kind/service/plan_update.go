@@ -43,6 +43,7 @@ func (p *planner) planUpdate(ctx context.Context, moves, loose bool) {
 
 	update, undo := updateFor(keys, p.has, p.wanted)
 	p.steps.Update, p.steps.Move = update, moves || reason != "" && p.running.active
+	p.steps.Over = rollout.Primary(p.live)
 	if restarts || reason != "" && !moves {
 		update["forceNewDeployment"] = true
 	}

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/firstgo-dev/firstgo/internal/cloud"
@@ -22,7 +21,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/rollout"
 	"github.com/firstgo-dev/firstgo/internal/state"
 	"github.com/firstgo-dev/firstgo/internal/unit"
-	"github.com/firstgo-dev/firstgo/internal/wait"
 )
 
 // An interrupted command has little time left, which learning the task's id and stopping it must share.
@@ -85,7 +83,13 @@ func Run(ctx context.Context, o Options, job Job, each func(unit.LogLine)) (Outc
 	stopped, err := task.follow(ctx)
 	if err != nil {
 		if ctx.Err() != nil {
-			task.stop(ctx)
+			limit := stopLimit
+			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+				limit = 30 * time.Second
+			}
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
+			defer cancel()
+			task.stop(ctx, "firstgo was interrupted")
 		} else {
 			report.Warn(ctx, "task %s may still be running", rollout.Short(task.arn))
 		}
@@ -195,29 +199,4 @@ func (job Job) place(task, settings ecsjson.Doc) ecsjson.Doc {
 		settings["networkConfiguration"] = ecsjson.Doc{"awsvpcConfiguration": network}
 	}
 	return placementOf(settings)
-}
-
-// stop runs after ctx has ended.
-func (t *oneOff) stop(ctx context.Context) {
-	limit := stopLimit
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		limit = 30 * time.Second
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), limit)
-	defer cancel()
-	client, err := rollout.Client(ctx, t.aws)
-	if err == nil {
-		err = wait.For(ctx, wait.Options{What: "ECS to stop the task", Quiet: true}, func(ctx context.Context) error {
-			_, err := client.StopTask(ctx, &ecs.StopTaskInput{Cluster: &t.cluster, Task: &t.arn, Reason: new("firstgo was interrupted")})
-			if cloud.Code(err) == "InvalidParameterException" { // how ECS says that it does not know the task yet
-				return wait.Lagging(err)
-			}
-			return err
-		})
-	}
-	if err != nil {
-		report.Warn(ctx, "the task may still be running (%s); stop it with: aws ecs stop-task --cluster %s --task %s", cloud.Message(err), t.cluster, rollout.Short(t.arn))
-		return
-	}
-	report.Warn(ctx, "task %s was told to stop", rollout.Short(t.arn))
 }

@@ -90,7 +90,7 @@ func namespaceIsOpaque(live, wanted ecsjson.Doc) bool {
 // filledInByECS reports whether a field that only the live service has is one for which ECS derives a value.
 func filledInByECS(field unit.Field) bool {
 	return field.Old != "" && field.New == "" && slices.ContainsFunc(
-		[]string{".dnsName", ".timeout.", ".managedEBSVolume.", ".lifecycleHooks[", "awsvpcConfiguration.securityGroups", "canaryConfiguration.", "linearConfiguration."},
+		[]string{".dnsName", ".timeout.", ".managedEBSVolume.", ".lifecycleHooks[", "canaryConfiguration.", "linearConfiguration."},
 		func(part string) bool { return strings.Contains(field.Name, part) })
 }
 

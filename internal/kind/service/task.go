@@ -114,6 +114,9 @@ func (t *oneOff) follow(ctx context.Context) (task types.Task, err error) {
 	})
 	if err == nil && t.containerIn(task).ExitCode != nil {
 		log.finish(ctx, task)
+		if at := t.indexOf(t.container); at >= 0 && !rollout.Essential(t.definition.ContainerDefinitions[at]) && !rollout.Gone(task) {
+			t.stop(ctx, "the command has ended") // the other containers would run for ever
+		}
 	}
 	return task, err
 }
@@ -161,4 +164,22 @@ func (t *oneOff) indexOf(container string) int {
 		return -1
 	}
 	return slices.IndexFunc(t.definition.ContainerDefinitions, func(c types.ContainerDefinition) bool { return aws.ToString(c.Name) == container })
+}
+
+func (t *oneOff) stop(ctx context.Context, reason string) {
+	client, err := rollout.Client(ctx, t.aws)
+	if err == nil {
+		err = wait.For(ctx, wait.Options{What: "ECS to stop the task", Quiet: true}, func(ctx context.Context) error {
+			_, err := client.StopTask(ctx, &ecs.StopTaskInput{Cluster: &t.cluster, Task: &t.arn, Reason: &reason})
+			if cloud.Code(err) == "InvalidParameterException" { // how ECS says that it does not know the task yet
+				return wait.Lagging(err)
+			}
+			return err
+		})
+	}
+	if err != nil {
+		report.Warn(ctx, "the task may still be running (%s); stop it with: aws ecs stop-task --cluster %s --task %s", cloud.Message(err), t.cluster, rollout.Short(t.arn))
+		return
+	}
+	report.Warn(ctx, "task %s was told to stop", rollout.Short(t.arn))
 }

@@ -72,6 +72,16 @@ func TestAnInterruptOrATimeoutStopsTheTask(t *testing.T) {
 	})
 }
 
+func TestACommandInASidecarLeavesNoTaskBehind(t *testing.T) {
+	play(t, func(s *scene) {
+		s.push()
+		app := container(object{"environment": []object{{"name": "FIRSTGO_SIM_RUN_TIME", "value": "100h"}}})
+		s.task(object{"containerDefinitions": []object{app, container(object{"name": "job", "essential": false, "portMappings": nil})}}, nil)
+		s.runTask(0, "--container", "job", "--", "true").within(time.Minute)
+		s.wrote("RegisterTaskDefinition RunTask StopTask")
+	})
+}
+
 func TestATaskBorrowsFromAService(t *testing.T) {
 	play(t, func(s *scene) {
 		s.serve()
