@@ -21,7 +21,9 @@ import (
 const (
 	logLines = 10
 	// logDelay is how long a stopped task's last lines may take to reach CloudWatch.
-	logDelay = 3 * time.Second
+	logDelay = 6 * time.Second
+	// taskDelay is how long a failed task may take to show once ECS has counted it.
+	taskDelay = 8 * time.Second
 )
 
 func gaveUp(reason string) *diag.Error {
@@ -48,11 +50,9 @@ func superseded(revision string, by Deployment) *diag.Error {
 func (f *follower) failure(ctx context.Context, verdict *diag.Error) error {
 	ctx, cancel := wait.Overtime(ctx, explainLimit)
 	defer cancel()
-	if verdict != nil {
-		_ = f.refreshTasks(ctx) // only detail
-	}
 	cause := verdict
 	if verdict == nil || verdict.Code == "ecs-deployment-failed" {
+		f.awaitFailedTask(ctx)
 		if found := f.cause(ctx); found != nil {
 			if cause = found; verdict != nil {
 				cause = cause.With(verdict.Evidence...)
@@ -60,6 +60,21 @@ func (f *follower) failure(ctx context.Context, verdict *diag.Error) error {
 		}
 	}
 	return cause.With(f.denied[readingTasks]).Because(ErrFailed)
+}
+
+// awaitFailedTask gives the task reads time to catch up with ECS's verdict. They only add detail.
+func (f *follower) awaitFailedTask(ctx context.Context) {
+	if len(f.failed) > 0 && time.Since(f.readAt) < pollPause {
+		return
+	}
+	began, options := time.Now(), wait.Options{What: "the failed tasks", First: pollPause / 2, Quiet: true}
+	_ = wait.For(ctx, options, func(ctx context.Context) error {
+		err := f.refreshTasks(ctx)
+		if _, blocked := placementEvent(f.service, f.since); err != nil || blocked || len(f.failed) > 0 || f.denied[readingTasks] != "" || time.Since(began) > taskDelay {
+			return cloud.Tolerate(err)
+		}
+		return wait.NotYet("none shows yet")
+	})
 }
 
 // cause is nil if no task has failed and none was refused a place.

@@ -35,8 +35,8 @@ const (
 	// While the service shows no change, tasks are read this often: seldom, unless some have had trouble.
 	quietTaskPause    = 30 * time.Second
 	troubledTaskPause = 3 * time.Second
-	// explainLimit bounds the reads that only add detail to a failure.
-	explainLimit = 20 * time.Second
+	// explainLimit bounds the reads that only add detail to a failure. It outlasts one that stalls.
+	explainLimit = time.Minute
 )
 
 // Follow waits until a deployment has fully replaced what ran before it, or has
