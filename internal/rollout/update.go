@@ -87,6 +87,11 @@ func (s Service) Deploy(ctx context.Context, journal unit.Journal, change Change
 	return d, err
 }
 
+// Begun reports whether the journal's attempt may have sent the change with this Step.
+func (s Service) Begun(journal unit.Journal, step string) bool {
+	return journal.Recall(s.noteKey(step), new(write))
+}
+
 func (s Service) noteKey(step string) string {
 	return fmt.Sprintf("ecs %s/%s %s", Short(s.Cluster), s, step)
 }
