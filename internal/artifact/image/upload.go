@@ -23,7 +23,7 @@ func commitPatience(stall time.Duration, size int64) time.Duration {
 // vanishes at once into buffers where no progress can be seen.
 func drainPatience(size int64) time.Duration {
 	const buffered, bytesPerSecond = 1 << 20, 40_000
-	return time.Duration(min(size, buffered))*time.Second/bytesPerSecond
+	return time.Duration(min(size, buffered)) * time.Second / bytesPerSecond
 }
 
 // transfer takes one blob to a repository.
