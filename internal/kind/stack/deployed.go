@@ -19,10 +19,8 @@ type deployed struct {
 	StackID string `json:"stack_id,omitempty"`
 	// Since is no later than the start of the stack's last operation, by AWS's clock.
 	Since time.Time `json:"since,omitzero"`
-	// At is when this was made, and Changed whether by an operation of ours.
-	// Reads that lag are put up with for a short while after it.
-	At      time.Time `json:"at,omitzero"`
-	Changed bool      `json:"changed,omitempty"`
+	// At is when this was made. Reads that lag are put up with for a short while after it.
+	At time.Time `json:"at,omitzero"`
 
 	// The template is at URL, or else is Body, less the defaults of its secrets.
 	// Both are empty if it has a secret elsewhere.
@@ -118,7 +116,7 @@ func (s *Stack) restoredGoal(_ context.Context, applied unit.Applied, live *cfn.
 			g.notes = append(g.notes, name+" keeps its live value, since no receipt holds a secret")
 		}
 	}
-	d.Changed, d.Gaps = false, nil
+	d.Gaps = nil
 	g.Version, g.Artifacts, g.Deployed = applied.Version, applied.Artifacts, d
 	return g, nil
 }

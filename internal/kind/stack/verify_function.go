@@ -10,7 +10,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
@@ -167,12 +166,7 @@ func (c *functionCheck) wrongCode(f *lambda.GetFunctionOutput, running, want str
 	} else if c.Location != "" {
 		err = err.Then("deploy a new image, or run: aws lambda update-function-code --function-name %s --image-uri %s", c.name, c.Location)
 	}
-	// A change made after the stack's own is no lagging read.
-	for _, layout := range []string{"2006-01-02T15:04:05.999-0700", time.RFC3339Nano} {
-		if at, unreadable := time.Parse(layout, modified); unreadable == nil && at.After(c.Since) && !c.Changed {
-			return err
-		}
-	}
+	// However late the change, it may be one that a rollback has just undone.
 	return wait.Lagging(err)
 }
 
