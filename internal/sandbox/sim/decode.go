@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -120,7 +121,13 @@ type field struct {
 	tagged, omitEmpty bool
 }
 
+// knownFields holds what fieldsOf has found, by type.
+var knownFields sync.Map
+
 func fieldsOf(t reflect.Type) []field {
+	if known, ok := knownFields.Load(t); ok {
+		return known.([]field)
+	}
 	var fields []field
 	for _, f := range reflect.VisibleFields(t) {
 		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
@@ -133,6 +140,7 @@ func fieldsOf(t reflect.Type) []field {
 		}
 		fields = append(fields, found)
 	}
+	knownFields.Store(t, fields)
 	return fields
 }
 
