@@ -243,7 +243,7 @@ func (a *attempt) record(ctx context.Context, failure *diag.Error) error {
 	for name, value := range result.Outputs {
 		outputs[name] = secrets.Mask(value)
 	}
-	ctx, cancel := wait.Overtime(ctx, 30*time.Second)
+	ctx, cancel := wait.ToRecord(ctx)
 	defer cancel()
 	return a.Store.Record(ctx, unit.Receipt{
 		Unit: a.job.Name, Kind: a.job.Kind, Environment: a.Environment, Target: a.target,

@@ -39,3 +39,16 @@ func Overtime(ctx context.Context, limit time.Duration) (context.Context, contex
 	}
 	return ctx, cancel
 }
+
+// grace is how long a record may take once the run's deadline has passed.
+const grace = 30 * time.Second
+
+// ToRecord returns a context for writing down what has happened. Like Overtime it
+// outlasts ctx's deadline, but it never ends sooner, so a stalled write can be tried again.
+func ToRecord(ctx context.Context) (context.Context, context.CancelFunc) {
+	remaining := defaultTimeout
+	if deadline, bounded := ctx.Deadline(); bounded {
+		remaining = max(time.Until(deadline), 0)
+	}
+	return Overtime(ctx, remaining+grace)
+}

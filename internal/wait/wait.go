@@ -18,6 +18,8 @@ import (
 // waited for may still happen.
 var ErrDeadline = errors.New("deadline reached")
 
+const defaultTimeout = time.Hour
+
 // Options bounds a wait. Only What is required.
 type Options struct {
 	// What completes "waiting for …".
@@ -157,7 +159,7 @@ func For(ctx context.Context, o Options, attempt func(context.Context) error) er
 
 func (o Options) withDefaults(ctx context.Context) Options {
 	if _, bounded := ctx.Deadline(); !bounded {
-		o.Timeout = cmp.Or(o.Timeout, time.Hour)
+		o.Timeout = cmp.Or(o.Timeout, defaultTimeout)
 	}
 	o.First = cmp.Or(o.First, 100*time.Millisecond)
 	o.Max = max(cmp.Or(o.Max, 1500*time.Millisecond), o.First)
