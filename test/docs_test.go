@@ -1,0 +1,89 @@
+package test
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/firstgo-dev/firstgo/test/harness"
+)
+
+func readFile(t *testing.T, parts ...string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(parts...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+// eachFile calls visit for each file of the checkout with this ending, outside test data.
+func eachFile(t *testing.T, ending string, visit func(path, text string)) {
+	t.Helper()
+	err := filepath.WalkDir(checkout, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != checkout && (entry.Name() == "testdata" || entry.Name()[0] == '.') {
+			return fs.SkipDir
+		}
+		if err == nil && strings.HasSuffix(path, ending) && !strings.HasSuffix(path, "_test.go") {
+			visit(path, readFile(t, path))
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestEveryErrorCodeIsDocumentedAndInUse(t *testing.T) {
+	documented, source := map[string]bool{}, ""
+	for _, match := range regexp.MustCompile("(?m)^\\| `([a-z0-9-]+)` \\|").FindAllStringSubmatch(readFile(t, checkout, "docs", "errors.md"), -1) {
+		documented[match[1]] = true
+	}
+	raised := regexp.MustCompile(`\b(?:diag\.New|diag\.Input|return New)\("([^"]+)"|\b[cC]ode(?::| :?=) +"([a-z]+-[a-z0-9-]+)"`)
+	eachFile(t, ".go", func(path, text string) {
+		source += text
+		for _, match := range raised.FindAllStringSubmatch(text, -1) {
+			if code := match[1] + match[2]; !documented[code] {
+				t.Errorf("%s raises %s, which docs/errors.md lacks", path, code)
+			}
+		}
+	})
+	for code := range documented {
+		if !strings.Contains(source, `"`+code+`"`) {
+			t.Errorf("docs/errors.md lists %s, which nothing raises", code)
+		}
+	}
+}
+
+func TestLinksBetweenPagesLeadSomewhere(t *testing.T) {
+	link := regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`)
+	eachFile(t, ".md", func(path, text string) {
+		for _, match := range link.FindAllStringSubmatch(text, -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(path), match[1])); err != nil {
+				t.Errorf("%s links to %s, which does not exist", path, match[1])
+			}
+		}
+	})
+}
+
+// The README's commands run as they are written, in a folder that has the checkout's code and its own copy of the examples.
+func TestTheREADMEsCommands(t *testing.T) {
+	t.Parallel()
+	dir, ran := t.TempDir(), 0
+	for _, match := range regexp.MustCompile(`(?m)^go run \./cmd/firstgo ([^#\n]*) -C examples/(\w+)`).FindAllStringSubmatch(readFile(t, checkout, "README.md"), -1) {
+		example := copyExample(t, match[2], filepath.Join(dir, match[2]))
+		command := exec.CommandContext(t.Context(), "go", append([]string{"run", "./cmd/firstgo", "-C", example}, strings.Fields(match[1])...)...)
+		command.Dir, command.Env = checkout, harness.Environ(t, harness.ClosedEndpoint)
+		if output, err := command.CombinedOutput(); err != nil || !strings.Contains(string(output), " verified ") {
+			t.Errorf("%s: %v\n%s", match[0], err, output)
+		}
+		ran++
+	}
+	if ran == 0 {
+		t.Error("the README has no command that runs an example")
+	}
+}
