@@ -1,12 +1,10 @@
-package test
+package bench
 
 import (
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/firstgo-dev/firstgo/test/harness"
 )
@@ -47,45 +45,39 @@ include "shared" { path = "${dirname(find_in_parent_folders("root.hcl"))}/%s" }
 		}
 	}
 	dir = harness.WriteFiles(b, b.TempDir(), files)
-	gitIn(b, dir, "init", "--quiet")
-	commitEverything(b, dir)
+	git := func(args ...string) {
+		measure(b, dir, offline(b, harness.ClosedEndpoint), append([]string{"git", "-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"}, args...)...)
+	}
+	git("init", "--quiet")
+	git("add", ".")
+	git("commit", "--quiet", "--message", "Add the units")
 	for _, shared := range []string{"_envcommon/c3.hcl", "_envcommon/c7.hcl"} {
 		harness.WriteFiles(b, dir, map[string]string{shared: files[shared] + "locals { size = 2 }\n"})
 	}
-	commitEverything(b, dir)
-	gitIn(b, dir, "gc", "--quiet") // as a clone would be
+	git("commit", "--quiet", "--all", "--message", "Change two shared files")
+	git("gc", "--quiet") // as a clone would be
 	slices.Sort(affected)
 	return dir, affected
 }
 
-// BenchmarkAffected gives the CPU time of firstgo and the git that it runs, and
-// at 2,000 units its ratio to that of Terragrunt's own git filter.
+// BenchmarkAffected compares with Terragrunt's own git filter, except at the largest size, where that takes minutes.
 func BenchmarkAffected(b *testing.B) {
-	for _, count := range []int{2000, 20000} {
+	binary, terragrunt := build(b), harness.Need(b, "terragrunt")
+	for _, count := range []int{200, 2000, 20000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			dir, want := monorepo(b, count)
-			run := func(args ...string) (lines []string, cpu time.Duration) {
-				command := exec.Command(args[0], args[1:]...)
-				command.Dir, command.Env = dir, harness.Environ(b, harness.ClosedEndpoint)
-				output, err := command.Output()
-				if err != nil {
-					b.Fatalf("%s: %v", args[0], err)
-				}
-				return strings.Fields(string(output)), command.ProcessState.UserTime() + command.ProcessState.SystemTime()
-			}
-			var total time.Duration
-			for b.Loop() {
-				got, cpu := run(binary, "affected", "--base", "HEAD~1", "--head", "HEAD")
-				if total += cpu; !slices.Equal(got, want) {
-					b.Fatalf("%d units were listed, not the %d affected ones", len(got), len(want))
+			env, peers := offline(b, harness.ClosedEndpoint), map[string]rounds{}
+			var ours rounds
+			for range 3 {
+				c := measure(b, dir, env, binary, "affected", "--base", "HEAD~1", "--head", "HEAD")
+				if ours = append(ours, c); !slices.Equal(strings.Fields(c.stdout), want) {
+					b.Fatalf("%d units were listed, not the %d affected ones", len(strings.Fields(c.stdout)), len(want))
 				}
 			}
-			ours := total.Seconds() / float64(b.N)
-			b.ReportMetric(ours, "cpu-s")
-			if count == 2000 {
-				_, theirs := run(harness.Need(b, "terragrunt"), "find", "--experiment", "mark-many-as-read", "--filter", "[HEAD~1...HEAD]")
-				b.ReportMetric(ours/theirs.Seconds(), "of-terragrunt")
+			if count <= 2000 {
+				peers["terragrunt"] = rounds{measure(b, dir, env, terragrunt, "find", "--experiment", "mark-many-as-read", "--filter", "[HEAD~1...HEAD]")}
 			}
+			show(b, "units", ours, peers)
 		})
 	}
 }
