@@ -70,9 +70,7 @@ func (a *app) deployCopilot(ctx context.Context, flags *copilotFlags) (err error
 			return a.deployCopilot(ctx, flags)
 		}
 	}
-	options := w.copilotOptions()
-	options.NoRollback = w.serviceOptions().NoRollback
-	units, err := flags.units(files, options)
+	units, err := flags.units(files, w.copilotOptions())
 	if err != nil {
 		return err
 	}

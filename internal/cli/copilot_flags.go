@@ -41,8 +41,9 @@ const (
 // refusedCopilotFlags holds those that firstgo cannot honour, with the reason.
 func refusedCopilotFlags() (switches, texts map[string]string) {
 	return map[string]string{
-			"detach":    "a deploy that is not followed cannot be verified; bound the wait with --timeout, and run it again to attach",
-			"init-wkld": onlyLiveStacks, "init-env": onlyLiveStacks, "deploy-env": onlyLiveStacks,
+			"detach":      "a deploy that is not followed cannot be verified; bound the wait with --timeout, and run it again to attach",
+			"no-rollback": "with its rollback off CloudFormation replaces no task definition, and leaves the stack failed",
+			"init-wkld":   onlyLiveStacks, "init-env": onlyLiveStacks, "deploy-env": onlyLiveStacks,
 		}, map[string]string{
 			"aws-access-key-id": onlyUsualChain, "aws-secret-access-key": onlyUsualChain, "aws-session-token": onlyUsualChain,
 		}
@@ -68,11 +69,12 @@ func (c *copilotFlags) register(a *app, command *cobra.Command) {
 	f.BoolVar(&c.requireVerified, "require-verified", false, "fail if what runs cannot be verified")
 	a.imageOnly().register(command)
 	a.rolloutFlags().register(command)
-	f.Lookup("no-rollback").Usage = "leave the stack as it is if its update fails"
 
 	switches, texts := refusedCopilotFlags()
 	for name := range switches {
-		f.Bool(name, false, "")
+		if f.Lookup(name) == nil {
+			f.Bool(name, false, "")
+		}
 		f.Lookup(name).Hidden = true
 	}
 	for name := range texts {
@@ -86,7 +88,7 @@ func (c *copilotFlags) check(command *cobra.Command) error {
 	maps.Copy(refused, texts)
 	for _, name := range slices.Sorted(maps.Keys(refused)) {
 		if flag := command.Flag(name); flag.Value.String() != flag.DefValue {
-			return diag.Input("unsupported-flag", "--%s is not supported", name).With(refused[name])
+			return diag.Input("unsupported", "--%s is not supported", name).With(refused[name])
 		}
 	}
 	// An unset shell variable must not fall back on the only one there is.

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
-	"path"
 	"regexp"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
@@ -24,7 +23,7 @@ func (u *workload) preflight(ctx context.Context, m *manifest.Manifest) (*live, 
 		return nil, err
 	}
 	stack, err := p.cfn.Describe(ctx, p.stack)
-	if err != nil || stack.Busy() {
+	if err != nil || stack.Deployed() && !stack.Steady() || stack.Busy() {
 		return nil, err
 	}
 	l, err := u.read(ctx, p, stack)
@@ -125,7 +124,7 @@ func (u *workload) witnesses(m *manifest.Manifest) adopt.Witnesses {
 	for node := range document.Walk(patches) {
 		w.Texts = append(append(w.Texts, node.Value), document.Keys(node)...)
 	}
-	program, _ := document.ReadFS(u.workspace.Tree.FS, path.Join(u.workspace.path(u.Name, overridesName), "stack.ts"))
+	program, _ := document.ReadFS(u.workspace.Tree.FS, u.workspace.path(u.Name, overridesName, "stack.ts"))
 	for _, literal := range regexp.MustCompile("\"[^\"\n]*\"|'[^'\n]*'|`[^`]*`").FindAll(program, -1) {
 		w.Texts = append(w.Texts, string(literal[1:len(literal)-1]))
 	}

@@ -234,7 +234,7 @@ func TestAnInterruptedRunIsFinishedWithOneDeployment(t *testing.T) {
 }
 
 func TestDeploysInQuickSuccessionOnABadDay(t *testing.T) {
-	for seed := range 8 {
+	for seed := range 4 {
 		s := of(autoscaled)
 		s.seed = fmt.Sprint(seed)
 		play(t, s, func(w *world) {

@@ -87,7 +87,11 @@ func (u *workload) stackTags(live map[string]string) (map[string]string, error) 
 
 // restoredGoal puts a receipt's images, sizes, variables and secrets into the live
 // template. Its task definition cannot be used again: the stack deregistered it.
-func (u *workload) restoredGoal(ctx context.Context, p *place, l *live, applied unit.Applied) (*goal, error) {
+func (u *workload) restoredGoal(ctx context.Context, p *place, l *live, receipt unit.Receipt) (*goal, error) {
+	if receipt.Kind != kindName {
+		return nil, diag.Input("not-restorable", "stack %s was then deployed as a %s unit", p.stack, receipt.Kind).Then("deploy the earlier commit instead")
+	}
+	applied := receipt.Applied
 	d, err := decode[deployed](applied.Payload, "receipt")
 	if err != nil {
 		return nil, err

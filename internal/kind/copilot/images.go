@@ -11,6 +11,7 @@ import (
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/build/imagebuild"
 	"github.com/firstgo-dev/firstgo/internal/artifact/image"
+	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/kind/copilot/manifest"
 	"github.com/firstgo-dev/firstgo/internal/proc"
@@ -215,7 +216,7 @@ func (u *workload) Finish(ctx context.Context, applied unit.Applied) error {
 				err = u.options.Images().For(p.caller).Tag(ctx, ref, tag)
 			}
 			if err != nil {
-				return fmt.Errorf("the new image runs, but the tag %s could not be moved to it: %w", tag, err)
+				return diag.From(cloud.Explain(err)).With("the new image is deployed, but the tag " + tag + " could not be moved to it")
 			}
 		}
 	}

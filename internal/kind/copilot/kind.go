@@ -27,8 +27,6 @@ type Options struct {
 	Settle *time.Duration
 	// ImageOnly is Settings.ImageOnly for all.
 	ImageOnly bool
-	// NoRollback leaves a stack whose update fails as it is.
-	NoRollback bool
 }
 
 // Settings is the copilot key of a unit in firstgo.yaml.

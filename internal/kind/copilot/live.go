@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/image"
@@ -19,8 +20,12 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/wait"
 )
 
-// readLag is how long after a deployment a read may still show what was there before.
-const readLag = 30 * time.Second
+const (
+	// readLag is how long after a deployment a read may still show what was there before.
+	readLag = 30 * time.Second
+	// briefLag is allowed where lag is the less likely cause.
+	briefLag = 5 * time.Second
+)
 
 // live is a workload as it is deployed.
 type live struct {
@@ -36,6 +41,9 @@ type parts struct{ taskDefinition, service, addons string }
 
 func (p *place) partsOf(ctx context.Context, stackID string) (parts, error) {
 	resources, err := p.cfn.Resources(ctx, stackID)
+	if cloud.Denied(err) { // the manager role may not list a stack of a hundred resources
+		resources, err = p.describeEach(ctx, stackID, adopt.TaskDefinition, adopt.Service, adopt.Addons)
+	}
 	ids := map[string]string{}
 	for _, resource := range resources {
 		if resource.Status != "DELETE_COMPLETE" {
@@ -43,6 +51,24 @@ func (p *place) partsOf(ctx context.Context, stackID string) (parts, error) {
 		}
 	}
 	return parts{ids[adopt.TaskDefinition], ids[adopt.Service], ids[adopt.Addons]}, err
+}
+
+// describeEach leaves out a resource that the stack does not have.
+func (p *place) describeEach(ctx context.Context, stackID string, ids ...string) (resources []cfn.Resource, err error) {
+	config, err := p.manager.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, id := range ids {
+		reply, err := cloudformation.NewFromConfig(config).DescribeStackResource(ctx, &cloudformation.DescribeStackResourceInput{StackName: &stackID, LogicalResourceId: &id})
+		if err == nil {
+			detail := reply.StackResourceDetail
+			resources = append(resources, cfn.Resource{Path: id, PhysicalID: aws.ToString(detail.PhysicalResourceId), Status: string(detail.ResourceStatus)})
+		} else if !strings.Contains(cloud.Message(err), "does not exist") {
+			return nil, err
+		}
+	}
+	return resources, nil
 }
 
 // read adopts the stack, which may be nil.
@@ -64,6 +90,9 @@ func (u *workload) read(ctx context.Context, p *place, stack *cfn.Stack) (l *liv
 	}
 	if l.parts, err = p.partsOf(ctx, stack.ID); err != nil {
 		return nil, err
+	}
+	if !l.IsJob() && l.service == "" { // or it would be verified as a job is
+		return nil, diag.Input("copilot-stack-foreign", "stack %s has no service, though its template describes one", stack.Name)
 	}
 	definition, err := p.taskDefinition(ctx, l.taskDefinition)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/kind/stack"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/cfn"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
+	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
@@ -49,6 +50,8 @@ func (u *workload) Plan(ctx context.Context, request unit.Request) (plan unit.Pl
 	if err != nil {
 		return plan, err
 	}
+	task := report.Start(ctx, "comparing with stack %s", p.stack)
+	defer task.End()
 	pl := &planner{workload: u, place: p, request: request, earlier: earlier, began: time.Now()}
 	err = cfn.Retry(ctx, p.stack, func(ctx context.Context) (err error) {
 		plan, err = pl.plan(ctx)
@@ -75,7 +78,7 @@ func moved(stack string) error {
 
 func (pl *planner) plan(ctx context.Context) (plan unit.Plan, err error) {
 	p := pl.place
-	settled, err := p.cfn.Settle(ctx, p.stack, pl.options.NoRollback)
+	settled, err := p.cfn.Settle(ctx, p.stack, false)
 	if err != nil {
 		return plan, err
 	}
@@ -88,7 +91,7 @@ func (pl *planner) plan(ctx context.Context) (plan unit.Plan, err error) {
 	}
 	var g *goal
 	if restore := pl.request.Restore; restore != nil {
-		g, err = pl.restoredGoal(ctx, p, l, restore.Applied)
+		g, err = pl.restoredGoal(ctx, p, l, *restore)
 	} else {
 		g, err = pl.goal(ctx, p, l, pl.request.Artifacts)
 	}
@@ -108,7 +111,7 @@ func (pl *planner) plan(ctx context.Context) (plan unit.Plan, err error) {
 	if next.Force = why != "" && !l.IsJob(); pl.request.Force && l.IsJob() {
 		plan.Notes = append(plan.Notes, "a job has no running tasks for --force to replace")
 	}
-	if len(g.draft.Edits) > 0 || g.tags != nil || !settled.Steady() {
+	if len(g.draft.Edits) > 0 || g.tags != nil {
 		if err := pl.propose(ctx, l, g, &next); err != nil {
 			return plan, err
 		}
@@ -135,7 +138,7 @@ func (pl *planner) finished() (update payload, found bool) {
 
 func (pl *planner) lastDeployed() (d deployed, found bool) {
 	last := pl.request.Last
-	return d, last != nil && last.Status.Good() && json.Unmarshal(last.Applied.Payload, &d) == nil
+	return d, last != nil && last.Kind == kindName && last.Status.Good() && json.Unmarshal(last.Applied.Payload, &d) == nil
 }
 
 // lagging reports whether what was read may be from before an update that has only just ended.
@@ -149,7 +152,10 @@ func (pl *planner) lagging(l *live) bool {
 		return false
 	}
 	d, found := pl.lastDeployed()
-	return !found || l.taskDefinition != d.TaskDefinition || d.differs(l.Template, l.Parameters) != ""
+	if !found { // it failed or was of another kind, so there is nothing to hold the reads against
+		return time.Since(last.Time) < briefLag
+	}
+	return l.taskDefinition != d.TaskDefinition || d.differs(l.Template, l.Parameters) != ""
 }
 
 // liveVersion keeps the name that a rollback gave to what is live.
@@ -189,9 +195,6 @@ func (pl *planner) propose(ctx context.Context, l *live, g *goal, next *payload)
 	proposal := cfn.Proposal{
 		Stack: p.stack, Body: update.Template, Parameters: update.Parameters, Keep: update.Keep, Tags: g.tags, Role: p.ExecutionRole,
 		Capabilities: []string{"CAPABILITY_IAM", "CAPABILITY_NAMED_IAM", "CAPABILITY_AUTO_EXPAND"},
-	}
-	if pl.options.NoRollback {
-		proposal.OnFailure = cfn.DoNothing
 	}
 	next.Deployed.Fingerprint = template.Fingerprint(cmp.Or(update.Template, l.Template))
 	if len(update.Template) > template.MaxInline {

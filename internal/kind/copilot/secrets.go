@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -21,9 +20,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/kind/copilot/manifest"
 	"github.com/firstgo-dev/firstgo/internal/wait"
 )
-
-// secretLag is how long a secret that was only just made or tagged is given to show.
-const secretLag = 5 * time.Second
 
 // secret is a parameter, or a secret in Secrets Manager, in the environment's account and region.
 type secret struct {
@@ -67,7 +63,7 @@ func (u *workload) checkSecrets(ctx context.Context, p *place, d *adopt.Draft) (
 		}
 		err := errTagsHidden
 		if visible {
-			err = wait.For(ctx, wait.Options{What: "the tags of " + field, Lag: secretLag}, func(ctx context.Context) error { return u.checkSecret(ctx, p, field, s) })
+			err = wait.For(ctx, wait.Options{What: "the tags of " + field, Lag: briefLag}, func(ctx context.Context) error { return u.checkSecret(ctx, p, field, s) })
 		}
 		if errors.Is(err, errTagsHidden) || cloud.Denied(err) {
 			notes = append(notes, fmt.Sprintf("not checked: tasks can read %s only if it is tagged %s", field, u.secretTags()))

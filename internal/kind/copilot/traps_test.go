@@ -112,6 +112,16 @@ func TestALargeTemplateGoesThroughTheApplicationsBucket(t *testing.T) {
 	})
 }
 
+func TestAStackTooLargeForTheManagerRoleToList(t *testing.T) {
+	var many strings.Builder
+	for i := range 100 {
+		fmt.Fprintf(&many, "  Topic%d: {Type: AWS::SNS::Topic}\n", i)
+	}
+	play(t, of(fixed, "\nResources:\n", "\nResources:\n"+many.String()), func(w *world) {
+		w.Run(0, deploy).Says("api +verified")
+	})
+}
+
 func TestASecretThatTasksCannotReadIsExplained(t *testing.T) {
 	play(t, of(fixed), func(w *world) {
 		w.Edit(file, "variables:", "secrets: {KEY: /key}\nvariables:")
@@ -171,6 +181,7 @@ func TestEachBadInputHasItsOwnMessage(t *testing.T) {
 			deploy + " --app other":                      "copilot-wrong-app",
 			deploy + " --region eu-west-1":               "copilot-unknown-app",
 			deploy + " --detach":                         "--detach is not supported",
+			deploy + " --no-rollback":                    "--no-rollback is not supported",
 			deploy + " --diff":                           "--diff-yes",
 			deploy + " --resource-tags copilot-service=": "Copilot's own",
 		} {

@@ -26,6 +26,8 @@ func (u *workload) Verify(ctx context.Context, applied unit.Applied) (evidence u
 	d, err := decode[deployed](applied.Payload, "receipt")
 	if err != nil {
 		return evidence, err
+	} else if d.TaskDefinition == "" {
+		return unit.Evidence{Gaps: []string{"the stack was last deployed as another kind of unit"}}, nil
 	}
 	p, err := u.locate(ctx)
 	if err != nil {
@@ -125,7 +127,7 @@ func (u *workload) checkService(ctx context.Context, p *place, d deployed) (unit
 	count, fixed := d.Sizes[adopt.CountParameter]
 	want, desired := u.want(d), count
 	want.Differs = func(_ context.Context, live *types.Service) *diag.Error {
-		if desired = strconv.Itoa(int(live.DesiredCount)); fixed && desired != count && !d.Since.IsZero() && time.Since(d.At) < readLag/3 {
+		if desired = strconv.Itoa(int(live.DesiredCount)); fixed && desired != count && !d.Since.IsZero() && time.Since(d.At) < briefLag {
 			return diag.New("ecs-drifted", "service %s is set to %s tasks, not %s", service, desired, count) // for now, put down to lag
 		}
 		return nil

@@ -140,7 +140,10 @@ func compareMaps(field string, old, local *yaml.Node) (differences []Difference)
 	unmatched := document.Keys(old)
 	for key, value := range document.Entries(local) {
 		var before *yaml.Node
-		if at := slices.IndexFunc(unmatched, func(k string) bool { return k == key.Value || ReadsBackAs(key.Value, k) }); at >= 0 {
+		if at := slices.IndexFunc(unmatched, func(k string) bool { return ReadsBackAs(key.Value, k) }); at >= 0 {
+			if unmatched[at] != key.Value {
+				differences = append(differences, Difference{Field: below(key.Value), Doubt: NotASCII, New: key})
+			}
 			before, unmatched = document.Get(old, unmatched[at]), slices.Delete(unmatched, at, at+1)
 		}
 		differences = append(differences, Compare(below(key.Value), before, value)...)

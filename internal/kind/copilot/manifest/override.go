@@ -29,10 +29,13 @@ func overlay(base, override *yaml.Node, field string) {
 			}
 		}
 		oneValue := slices.Contains(Sections(), Section(field))
-		if old := document.Get(base, key.Value); document.IsMap(old) && document.IsMap(value) && !oneValue {
-			overlay(old, value, key.Value)
-		} else {
+		switch old := document.Get(base, key.Value); {
+		case !document.IsMap(old) || !document.IsMap(value) || oneValue:
 			document.Set(base, key.Value, value)
+		case field == "sidecars": // the key is the user's, and may be spelt like a field
+			overlay(old, value, "")
+		default:
+			overlay(old, value, key.Value)
 		}
 	}
 }
