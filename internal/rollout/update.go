@@ -80,7 +80,7 @@ func (s Service) Deploy(ctx context.Context, journal unit.Journal, change Change
 		}
 	}
 	if Ended(err) {
-		ctx, cancel := wait.Overtime(ctx, explainLimit)
+		ctx, cancel := wait.ToRecord(ctx)
 		defer cancel()
 		return d, cmp.Or(journal.Ongoing(ctx, ""), f.withServing(ctx, err))
 	}

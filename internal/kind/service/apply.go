@@ -187,7 +187,7 @@ func (a *applier) create(ctx context.Context) error {
 	if errors.Is(err, rollout.ErrFailed) {
 		err = diag.From(err).With("the service is new, so there is nothing to go back to; it was left in place")
 	}
-	ctx, cancel := wait.Overtime(ctx, 20*time.Second)
+	ctx, cancel := wait.ToRecord(ctx)
 	defer cancel()
 	return cmp.Or(a.journal.Ongoing(ctx, ""), err)
 }

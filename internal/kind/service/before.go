@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
@@ -58,7 +57,7 @@ func (a *applier) seeThrough(ctx context.Context, note beforeTask) (ended bool, 
 		each: func(line unit.LogLine) { report.Info(ctx, "%s | %s", line.Source, line.Text) },
 	}
 	over := func(outcome error) (bool, error) {
-		ctx, cancel := wait.Overtime(ctx, 20*time.Second)
+		ctx, cancel := wait.ToRecord(ctx)
 		defer cancel()
 		var kept *beforeTask
 		if note.Succeeded = outcome == nil; note.Succeeded {
