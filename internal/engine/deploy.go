@@ -71,6 +71,9 @@ func (a *attempt) begin(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if _, err := a.Store.TargetOf(ctx, a.Environment, a.job.Name); err != nil {
+		return err
+	}
 	if a.journal, err = a.Store.Journal(ctx, a.target); err != nil {
 		return err
 	}

@@ -32,6 +32,9 @@ func (s *Store) Record(ctx context.Context, receipt unit.Receipt) error {
 	if err != nil {
 		return err
 	}
+	if known, err := s.TargetOf(ctx, receipt.Environment, receipt.Unit); err != nil || (known != nil && *known == receipt.Target) {
+		return err
+	}
 	if data, err = encode(address{Format, receipt.Target}); err != nil {
 		return err
 	}

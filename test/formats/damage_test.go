@@ -33,7 +33,7 @@ func moveToS3(s *scene.Scene) {
 
 func TestAnUnreadableRecordStopsTheRunAndIsKept(t *testing.T) {
 	for _, place := range []string{"disk", "S3"} {
-		for _, kind := range []string{"receipts", "journals"} {
+		for _, kind := range []string{"receipts", "journals", "units"} {
 			for code, text := range unreadable {
 				t.Run(place+" "+kind+" "+code, func(t *testing.T) {
 					restore(t, "testdata/v1/stack", func(s *scene.Scene) {
