@@ -10,9 +10,9 @@ import (
 
 // probe runs a unit's check. A rehearsal makes none: the sandbox runs no code,
 // and a real URL would answer for something that this run did not deploy.
-func (w *workspace) probe(ctx context.Context, check project.Check) (unit.Evidence, error) {
+func (w *workspace) probe(ctx context.Context, target unit.Target, check project.Check) (unit.Evidence, error) {
 	if w.flags.sandbox {
 		return probe.Omit(ctx, check, "the sandbox runs no code")
 	}
-	return probe.Run(ctx, w.aws, check)
+	return probe.Run(ctx, w.aws, target, check)
 }

@@ -165,7 +165,7 @@ func (r *run) verify(ctx context.Context, j *job, u unit.Unit, applied unit.Appl
 	if j.Check != nil {
 		known := maps.Clone(j.upstream)
 		known[j.Name] = outputs
-		seen, err := j.Check(ctx, known)
+		seen, err := j.Check(ctx, *j.result.Target, known)
 		if err != nil {
 			return err
 		}

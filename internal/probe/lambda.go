@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -13,15 +14,27 @@ import (
 
 	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/project"
+	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
-func invocation(ctx context.Context, session *cloud.Session, check project.Check) (attempt, error) {
+// invocation looks for a function that has no ARN where the unit is, which a
+// samconfig may put elsewhere than the session, beside a function of the same name.
+func invocation(ctx context.Context, session *cloud.Session, target unit.Target, check project.Check) (attempt, error) {
 	function, _ := arn.Parse(check.Lambda) // a plain name has no region
-	config, err := session.WithDefaults(function.Region, "").Config(ctx)
+	region := cmp.Or(function.Region, target.Region)
+	session = session.WithDefaults(region, "")
+	identity, err := session.Identity(ctx)
 	if err != nil {
 		return nil, err
 	}
-	config.Region = cmp.Or(function.Region, config.Region)
+	if target.Account != "" && target.Account != identity.Account && !strings.Contains(check.Lambda, ":function:") {
+		check.Lambda = target.Account + ":function:" + check.Lambda
+	}
+	config, err := session.Config(ctx)
+	if err != nil {
+		return nil, err
+	}
+	config.Region = cmp.Or(region, config.Region)
 	client := lambda.NewFromConfig(config)
 	return func(ctx context.Context) (string, error) {
 		reply, err := client.Invoke(cloud.SlowReply(cloud.Once(ctx), check.Timeout),

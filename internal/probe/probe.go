@@ -36,16 +36,18 @@ func (m *miss) Error() string { return m.what }
 
 // Run tries the check until it passes. If it never does, the error has the code
 // check-failed. A check that the credentials may not make is a gap.
-func Run(ctx context.Context, session *cloud.Session, check project.Check) (unit.Evidence, error) {
+func Run(ctx context.Context, session *cloud.Session, target unit.Target, check project.Check) (unit.Evidence, error) {
 	if err := admit(ctx, check); err != nil {
 		return unit.Evidence{}, err
 	}
 	check.Timeout = cmp.Or(check.Timeout, defaultTimeout)
-	prepare := request
+	var try attempt
+	var err error
 	if check.Lambda != "" {
-		prepare = invocation
+		try, err = invocation(ctx, session, target, check)
+	} else {
+		try, err = request(ctx, session, check)
 	}
-	try, err := prepare(ctx, session, check)
 	if err != nil {
 		return unit.Evidence{}, err
 	}

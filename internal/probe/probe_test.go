@@ -114,6 +114,13 @@ func TestAFunctionErrorIsAFailure(t *testing.T) {
 	})
 }
 
+func TestAFunctionIsInvokedInItsUnitsRegion(t *testing.T) {
+	play(t, "lambda: api", func(s *scene.Scene) {
+		s.Write("samconfig.toml", "version = 0.1\n[default.deploy.parameters]\nregion = \"eu-west-1\"\n")
+		s.Run(0, "deploy --yes").Says(`api in eu-west-1 ran version`)
+	})
+}
+
 func TestAStatusCodeInAFunctionsReplyCounts(t *testing.T) {
 	play(t, `lambda: "arn:aws:lambda:eu-west-1:123456789012:function:web", timeout: 2s`, func(s *scene.Scene) {
 		for status, exit := range map[int]int{200: 0, 500: 1} {

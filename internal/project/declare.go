@@ -173,12 +173,12 @@ func (e *entry) define(ctx context.Context) (unit.Definition, error) {
 		return found, err
 	}
 	if common.Check != nil {
-		d.Check = func(ctx context.Context, upstream unit.Upstream) (unit.Evidence, error) {
+		d.Check = func(ctx context.Context, target unit.Target, upstream unit.Upstream) (unit.Evidence, error) {
 			var expanded Check
 			if err := e.decode(".check", check, &expanded, upstream); err != nil {
 				return unit.Evidence{}, err
 			}
-			return e.Probe(ctx, expanded)
+			return e.Probe(ctx, target, expanded)
 		}
 	}
 	return d, nil

@@ -26,7 +26,7 @@ type Project struct {
 type Loader struct {
 	Kinds []unit.Kind
 	// Probe runs a unit's check.
-	Probe func(context.Context, Check) (unit.Evidence, error)
+	Probe func(context.Context, unit.Target, Check) (unit.Evidence, error)
 }
 
 // Load finds the units in tree, of which FS, Root, Dir and Env must be set.

@@ -88,7 +88,7 @@ type Definition struct {
 	Uses map[string][]string
 	// Check, if set, probes the deployed unit. It is given
 	// the unit's own outputs beside those of the units that it needs.
-	Check func(context.Context, Upstream) (Evidence, error)
+	Check func(context.Context, Target, Upstream) (Evidence, error)
 }
 
 // Declaration is a unit's entry in firstgo.yaml. Paths in it start at Tree.Dir.
