@@ -37,6 +37,10 @@ func newRetryer() aws.Retryer {
 // twice does it twice.
 var tokenless = map[string]bool{"ECS.UpdateService": true, "ECS.RegisterTaskDefinition": true}
 
+// scarce lists the calls whose quota bounds a wide run. None is polled, since a
+// poll with Urgency would crowd out the calls that start other units.
+var scarce = map[string]bool{"RegisterTaskDefinition": true, "DescribeStacks": true}
+
 type onceKey struct{}
 
 // Once turns off retries for calls made with the returned context, except after
@@ -91,7 +95,7 @@ func quotaOf(service, operation string) (quota, bool) {
 }
 
 // limits holds a run's rate limiters, one for each quota in each region.
-type limits struct{ limiters sync.Map }
+type limits struct{ queues sync.Map }
 
 // install adds a step below the SDK's retry loop, so that it sees each attempt.
 func (l *limits) install(stack *middleware.Stack) error {
@@ -106,11 +110,11 @@ func (l *limits) attempt(ctx context.Context, in middleware.FinalizeInput, next 
 	service, operation := awsmiddleware.GetServiceID(ctx), awsmiddleware.GetOperationName(ctx)
 	if q, limited := quotaOf(service, operation); limited {
 		// A little under the quota, since requests do not arrive as evenly as they leave.
-		limiter, _ := l.limiters.LoadOrStore(awsmiddleware.GetRegion(ctx)+" "+q.name, rate.NewLimiter(rate.Limit(q.perSecond*0.95), q.burst*9/10))
-		if delay := limiter.(*rate.Limiter).Reserve().Delay(); delay > 0 {
-			if err := wait.Sleep(ctx, delay); err != nil {
-				return middleware.FinalizeOutput{}, middleware.Metadata{}, err
-			}
+		line, _ := l.queues.LoadOrStore(awsmiddleware.GetRegion(ctx)+" "+q.name, &queue{
+			limiter: rate.NewLimiter(rate.Limit(q.perSecond*0.95), q.burst*9/10), scarce: scarce[operation],
+		})
+		if err := line.(*queue).pass(ctx); err != nil {
+			return middleware.FinalizeOutput{}, middleware.Metadata{}, err
 		}
 	}
 	started := time.Now()

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
@@ -49,7 +50,7 @@ func (r *run) schedule(ctx context.Context, fine func(unit.Status) bool, work fu
 			j := ready[0]
 			ready = ready[1:]
 			go func() {
-				j.step(ctx, func(ctx context.Context, j *job) error {
+				j.step(cloud.Urgency(ctx, chain[j]), func(ctx context.Context, j *job) error {
 					for _, needed := range needs[j] {
 						if !fine(needed.result.Status) {
 							return unit.Skip{Reason: "it needs " + needed.Name + ", which ended as " + string(needed.result.Status)}

@@ -1,0 +1,74 @@
+package cloud
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+type urgencyKey struct{}
+
+// Urgency lets calls made with the returned context pass others in the queue
+// for a scarce quota: each point is worth a minute of waiting, so none starves.
+func Urgency(ctx context.Context, points int) context.Context {
+	return context.WithValue(ctx, urgencyKey{}, points)
+}
+
+// queue lets calls through at the rate of one quota.
+type queue struct {
+	limiter *rate.Limiter
+	scarce  bool
+
+	mu      sync.Mutex
+	waiting []turn // in order; a timer is set for as long as there is one
+}
+
+type turn struct {
+	rank      time.Time
+	abandoned func() error
+	reached   chan struct{}
+}
+
+func (q *queue) pass(ctx context.Context) error {
+	mine := turn{rank: time.Now(), abandoned: ctx.Err, reached: make(chan struct{})}
+	if points, _ := ctx.Value(urgencyKey{}).(int); q.scarce {
+		mine.rank = mine.rank.Add(-time.Duration(points) * time.Minute)
+	}
+	q.mu.Lock()
+	if len(q.waiting) == 0 {
+		delay := q.limiter.Reserve().Delay()
+		if delay == 0 {
+			q.mu.Unlock()
+			return nil
+		}
+		time.AfterFunc(delay, q.admit)
+	}
+	at := len(q.waiting)
+	for at > 0 && q.waiting[at-1].rank.After(mine.rank) {
+		at--
+	}
+	q.waiting = slices.Insert(q.waiting, at, mine)
+	q.mu.Unlock()
+
+	select {
+	case <-mine.reached:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (q *queue) admit() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for len(q.waiting) > 1 && q.waiting[0].abandoned() != nil {
+		q.waiting = q.waiting[1:]
+	}
+	close(q.waiting[0].reached)
+	if q.waiting = q.waiting[1:]; len(q.waiting) > 0 {
+		time.AfterFunc(q.limiter.Reserve().Delay(), q.admit)
+	}
+}
