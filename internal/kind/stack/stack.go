@@ -57,6 +57,8 @@ type Stack struct {
 	folder string
 	// unbuildable, if set, is why firstgo cannot build as the configuration asks.
 	unbuildable error
+	// verified is the stack as Verify last saw it, which spares Outputs a read that could lag behind that one.
+	verified *cfn.Stack
 }
 
 // New returns the stack that sam deploy would deploy from the folder dir.
@@ -88,6 +90,9 @@ func (s *Stack) Target(ctx context.Context) (unit.Target, error) {
 
 // Outputs implements unit.Unit.
 func (s *Stack) Outputs(ctx context.Context) (unit.Outputs, error) {
+	if s.verified != nil {
+		return s.verified.Outputs, nil
+	}
 	_, live, err := s.live(ctx)
 	if err != nil || !live.Deployed() {
 		return unit.Outputs{}, err

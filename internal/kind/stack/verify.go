@@ -41,7 +41,7 @@ func (s *Stack) Verify(ctx context.Context, applied unit.Applied) (evidence unit
 	} else if err != nil {
 		return evidence, err
 	}
-	evidence.Gaps = d.Gaps
+	s.verified, evidence.Gaps = v.live, d.Gaps
 	evidence.Observed = []string{fmt.Sprintf("stack %s is %s, with this template and these parameters", v.live.Name, v.live.Status)}
 
 	checks := v.serviceChecks()
