@@ -17,6 +17,12 @@ func Urgency(ctx context.Context, points int) context.Context {
 	return context.WithValue(ctx, urgencyKey{}, points)
 }
 
+type aheadKey struct{}
+
+// Ahead is for a single call that starts work and shares its quota with polls,
+// which would otherwise keep it waiting.
+func Ahead(ctx context.Context) context.Context { return context.WithValue(ctx, aheadKey{}, true) }
+
 // queue lets calls through at the rate of one quota.
 type queue struct {
 	limiter *rate.Limiter
@@ -36,6 +42,8 @@ func (q *queue) pass(ctx context.Context) error {
 	mine := turn{rank: time.Now(), abandoned: ctx.Err, reached: make(chan struct{})}
 	if points, _ := ctx.Value(urgencyKey{}).(int); q.scarce {
 		mine.rank = mine.rank.Add(-time.Duration(points) * time.Minute)
+	} else if ctx.Value(aheadKey{}) != nil {
+		mine.rank = mine.rank.Add(-time.Minute)
 	}
 	q.mu.Lock()
 	if len(q.waiting) == 0 {
