@@ -34,9 +34,13 @@ func defaultReason(base string) string {
 	case IgnoreFile:
 		return whyRules
 	case ".git", ".aws-sam", ".firstgo", ".DS_Store",
-		".terraform", ".terraform.lock.hcl", ".terraform.tfstate.lock.info", "terraform.tfstate",
+		".terraform", ".terraform.lock.hcl", ".terraform.tfstate.lock.info", "tfplan",
 		".terragrunt-cache", ".terragrunt-stack", ".terragrunt-stack-manifest", ".terragrunt-init-required",
 		".terragrunt-source-manifest", ".terragrunt-module-manifest", ".terragrunt-source-version":
+		return whyWorking
+	}
+	// States and saved plans hold secrets in clear text.
+	if extension := path.Ext(strings.TrimSuffix(base, ".backup")); extension == ".tfstate" || extension == ".tfplan" {
 		return whyWorking
 	}
 	if strings.HasPrefix(base, "terraform.tfstate.") || strings.HasPrefix(base, atomicfile.TempPrefix) {

@@ -41,7 +41,8 @@ func TestRulesFromAboveAndWithin(t *testing.T) {
 		"apps/fn/" + IgnoreFile: "!*/\n!env/\n", "apps/fn/lib/" + IgnoreFile: "/x",
 	}
 	kept := []string{"a.py", "conf/.env", "env/a", "k.md", "lib/sub/x", "x"}
-	for _, name := range append([]string{"r.md", ".env", ".terraform/a", "lib/x", "lib/r.md", "a.pyc", "terraform.tfstate.backup"}, kept...) {
+	for _, name := range append([]string{"r.md", ".env", ".terraform/a", "lib/x", "lib/r.md", "a.pyc", "terraform.tfstate.backup",
+		"terraform.tfstate", "errored.tfstate", "prod.tfstate.backup", "tfplan", "lib/prod.tfplan"}, kept...) {
 		content["apps/fn/"+name] = ""
 	}
 	outside := tree(t, files{IgnoreFile: "*.py"})
