@@ -44,8 +44,11 @@ type proposal struct {
 
 func (p proposal) empty() bool { return len(p.changes)+len(p.outputs) == 0 }
 
-// partial is true of a plan that leaves resources out, as -target does. Only Terraform tells.
-func (p proposal) partial() bool { return p.plan.Complete != nil && !*p.plan.Complete }
+// partial is true of a plan that leaves resources out, as -target does. OpenTofu tells only in a warning.
+func (p proposal) partial() bool {
+	const warning = "Resource targeting is in effect"
+	return p.plan.Complete != nil && !*p.plan.Complete || p.log.has(warning) || strings.Contains(p.log.stdout.String(), warning)
+}
 
 func (p proposal) digest() string {
 	return digest(slices.DeleteFunc(slices.Clone(p.plan.ResourceChanges), func(r *tfjson.ResourceChange) bool {
