@@ -75,7 +75,7 @@ func (g *goBuild) build(ctx context.Context, b *Builder) ([]archive.Source, erro
 		return nil, err
 	}
 	t := g.tracer()
-	g.trace(t)
+	traced := traceGo(t, g.main)
 	goFlags, _, _ := strings.Cut(string(settings), "\n")
 	if work := os.Getenv("GOWORK"); work != "" && work != "off" || goFileFlags().MatchString(goFlags) {
 		t.doubt("the go command is told to read other files")
@@ -83,6 +83,9 @@ func (g *goBuild) build(ctx context.Context, b *Builder) ([]archive.Source, erro
 	flags := []string{"-buildvcs=false"}
 	if strings.Contains(goFlags, "-mod=mod") {
 		flags = append(flags, "-mod=readonly") // go.mod and go.sum are sources
+	}
+	if len(traced.roots) > 1 {
+		traceListed(ctx, t, traced, command, flags)
 	}
 	key := recipe{kind: "go", inputs: t, from: g.main, settings: []string{string(settings), g.program}}
 	key.volatile = os.Getenv("CGO_ENABLED") == "1" // the host's C toolchain has a part in it
@@ -97,6 +100,22 @@ func (g *goBuild) build(ctx context.Context, b *Builder) ([]archive.Source, erro
 		return true, b.run(ctx, command)
 	})
 	return []archive.Source{built(compiled.Dir, "")}, err
+}
+
+// traceListed adds the local packages that only a module from elsewhere imports, which the tree alone does not show.
+func traceListed(ctx context.Context, t *tracer, traced goTrace, command proc.Command, flags []string) {
+	const local = `{{with .Module}}{{if or .Main (and .Replace (not .Replace.Version))}}{{$.Dir}}{{end}}{{end}}`
+	command.Args = append(append([]string{"go", "list"}, flags...), "-deps", "-f", local, ".")
+	listed, err := proc.Output(ctx, command)
+	if err != nil {
+		t.doubt("go list failed") // the build says why
+		return
+	}
+	for line := range strings.Lines(string(listed)) {
+		if dir, inside := t.locate(strings.TrimSpace(line)); inside && strings.TrimSpace(line) != "" {
+			traced.pkg(t, dir)
+		}
+	}
 }
 
 var goFileFlags = lazyRegexp(`-(overlay|modfile|pgo|toolexec)\b`)

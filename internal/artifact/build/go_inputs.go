@@ -30,11 +30,13 @@ type goTrace struct {
 	roots map[string][]string
 	// published holds the modules that are required at a real version.
 	published map[string]bool
-	seen      map[string]bool
+	// direct holds each required module, and whether any module in the tree imports it itself.
+	direct map[string]bool
+	seen   map[string]bool
 }
 
-func traceGo(t *tracer, main string) {
-	g := goTrace{roots: map[string][]string{}, published: map[string]bool{}, seen: map[string]bool{}}
+func traceGo(t *tracer, main string) goTrace {
+	g := goTrace{roots: map[string][]string{}, published: map[string]bool{}, direct: map[string]bool{}, seen: map[string]bool{}}
 	module := nearestRead(t, main, "go.mod")
 	if module == "" {
 		t.doubt("no go.mod was found above " + main)
@@ -46,10 +48,11 @@ func traceGo(t *tracer, main string) {
 	}
 	t.file(main, "default.pgo")
 	g.pkg(t, main)
-	// A module from elsewhere may import any package of a published one that is replaced here.
-	for _, name := range slices.Sorted(maps.Keys(g.published)) {
+	// A module from elsewhere may import any package of one that is replaced here,
+	// if that is published or is required for no module in the tree.
+	for _, name := range slices.Sorted(maps.Keys(g.direct)) {
 		for _, root := range g.roots[name] {
-			if root == module {
+			if root == module || g.direct[name] && !g.published[name] {
 				continue
 			}
 			t.verbatim(root, func(name string, isDir bool) bool { return !isDir && !isGoSource(name) })
@@ -60,6 +63,7 @@ func traceGo(t *tracer, main string) {
 			}
 		}
 	}
+	return g
 }
 
 // nearestRead returns the nearest folder from dir upward that holds the file,
@@ -87,12 +91,19 @@ func (g goTrace) module(t *tracer, dir string) {
 		return
 	}
 	g.addRoot(file.Module.Mod.Path, dir)
+	g.noteImports(file)
 	for _, required := range file.Require {
 		if version := required.Mod.Version; version != "v0.0.0" && !strings.Contains(version, "-00010101000000-") {
 			g.published[required.Mod.Path] = true
 		}
 	}
 	g.replacements(t.through(name), dir, file.Replace)
+}
+
+func (g goTrace) noteImports(file *modfile.File) {
+	for _, required := range file.Require {
+		g.direct[required.Mod.Path] = g.direct[required.Mod.Path] || !required.Indirect
+	}
 }
 
 func (g goTrace) workspace(t *tracer, dir string) {
@@ -125,6 +136,10 @@ func (g goTrace) replacements(t *tracer, dir string, replaced []*modfile.Replace
 		if local, inside := t.resolve(dir, replace.New.Path); inside {
 			g.addRoot(replace.Old.Path, local)
 			t.file(local, "go.mod")
+			data, _ := fs.ReadFile(t.FS, path.Join(local, "go.mod"))
+			if file, err := modfile.ParseLax(local, data, nil); err == nil {
+				g.noteImports(file)
+			}
 		}
 	}
 }

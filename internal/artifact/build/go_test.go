@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/firstgo-dev/firstgo/internal/artifact/build"
 	"github.com/firstgo-dev/firstgo/test/harness"
 )
 
@@ -98,4 +99,32 @@ func TestGoHandlerRuns(t *testing.T) {
 
 	l.write(tree{"fn/main.go": "package main\nfunc main() { missing() }\n"})
 	l.fails(job, "program-failed", "undefined: missing", "env GOOS=linux GOARCH="+runtime.GOARCH)
+}
+
+func TestAGoPackageThatOnlyAFetchedModuleImportsIsAnInput(t *testing.T) {
+	files := tree{
+		"go.mod":     "module example.test/shop\ngo 1.22\nrequire (\nexample.test/far v1.0.0\nexample.test/words v0.0.0\n)\nreplace example.test/words => ./words\n",
+		"fn/main.go": `package main; import ("example.test/far"; _ "example.test/words"); func main() { print(far.Word) }`,
+
+		"words/go.mod": "module example.test/words\ngo 1.22\n", "words/words.go": "package words", "words/deep/deep.go": `package deep; const Word = "first-word"`,
+	}
+	l := newLab(t, files)
+	const manifest = "module example.test/far\ngo 1.22\nrequire example.test/words v0.0.0\n"
+	proxy := harness.WriteFiles(t, t.TempDir(), tree{
+		"example.test/far/@v/v1.0.0.info": `{"Version": "v1.0.0"}`, "example.test/far/@v/v1.0.0.mod": manifest,
+		"example.test/far/@v/v1.0.0.zip": zipOf(tree{
+			"example.test/far@v1.0.0/go.mod": manifest, "example.test/far@v1.0.0/far.go": `package far; import "example.test/words/deep"; const Word = deep.Word`,
+		}),
+	})
+	for name, value := range (tree{"GOPROXY": "file://" + proxy, "GOSUMDB": "off", "GOMODCACHE": t.TempDir(), "GOFLAGS": "-modcacherw"}) {
+		t.Setenv(name, value)
+	}
+	l.exec(l.root, "go", "mod", "download", "example.test/far")
+	job := l.job("provided.al2023", "BuildMethod: go1.x")
+	l.zip(job)
+	l.write(tree{"words/deep/deep.go": `package deep; const Word = "second-word"`})
+	expect(t, "the program has the edit", strings.Contains(l.zip(job).files["bootstrap"], "second-word"), true)
+
+	files["go.mod"] = strings.Replace(files["go.mod"], "v0.0.0", "v0.0.0 // indirect", 1)
+	expect(t, "the tree shows it of an indirect module", reads(build.GoInputs(inMemory(files), "fn"), "words/deep/deep.go"), true)
 }
