@@ -127,6 +127,14 @@ func TestMakefile(t *testing.T) {
 	expect(t, "the repeated command fails alike: "+string(again), strings.HasPrefix(string(again), "in /") && strings.Contains(string(again), "Error 3"), true)
 }
 
+func TestMakefileLayerFromAnotherManifest(t *testing.T) {
+	l := newLab(t, tree{"fn/tool": "", "rules/layer.mk": "build-Fn:\n\tmkdir $(ARTIFACTS_DIR)/bin\n\tmv tool $(ARTIFACTS_DIR)/bin\n"})
+	harness.Need(t, "make")
+	job := l.job("", "BuildMethod: makefile")
+	job.Layer, job.Manifest = true, l.path("rules/layer.mk")
+	l.zip(job).holds(t, "bin/tool")
+}
+
 func TestFolderGivesTheSameZipAndSurvivesAFailure(t *testing.T) {
 	l := newLab(t, tree{"fn/app.py": "", "fn/.env": "KEY=1", "fn/out/Fn/old.py": "", "fn/out/template.yaml": ""})
 	c, job := cache.Open(l.cache), l.job("python3.13", "")

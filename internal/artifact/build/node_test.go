@@ -106,6 +106,13 @@ func TestNodeShipsLockedProductionDependencies(t *testing.T) {
 	l.fails(job, "lock-stale", "words@1.0.0 does not satisfy words@1.1.0")
 }
 
+func TestNodeLayerFromAnotherManifest(t *testing.T) {
+	l := nodeLab(t, tree{"fn/helper.js": "", "fn/package.json": `{"dependencies": {"devtool": "1"}}`, "lists/layer.json": `{"dependencies": {"words": "1.0.0"}}`})
+	job := l.job("", "BuildMethod: nodejs22.x")
+	job.Layer, job.Manifest = true, l.path("lists/layer.json")
+	l.zip(job).holds(t, "nodejs/helper.js", "nodejs/package.json", "nodejs/node_modules/words/index.js", "nodejs/node_modules/words/package.json")
+}
+
 func TestNodeLocalPackageComesWithItsOwnDependencies(t *testing.T) {
 	l := nodeLab(t, tree{
 		"fn/app.js": "exports.handler = async () => require('shared')\n", "fn/package.json": `{"dependencies": {"shared": "file:../libs/shared"}}`,
