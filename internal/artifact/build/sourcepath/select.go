@@ -99,6 +99,9 @@ func (g *gatherer) gatherFiles(ctx context.Context, it item) error {
 			it.installs = []build.Dependencies{found}
 		}
 	}
+	if it.bare && it.runtime == "" {
+		warnOfManifests(ctx, it)
+	}
 	for _, dependencies := range it.installs {
 		dependencies.Architecture = g.Architecture
 		installed, err := g.builder.Install(ctx, dependencies)
@@ -117,10 +120,22 @@ func (g *gatherer) gatherFiles(ctx context.Context, it item) error {
 	return nil
 }
 
+// warnOfManifests is for a folder whose dependencies only a runtime would have had installed.
+func warnOfManifests(ctx context.Context, it item) {
+	for _, family := range []string{"python", "nodejs"} {
+		if reason := build.Unbuilt(build.Job{Source: it.path, Runtime: family}); reason != "" {
+			report.Warn(ctx, "%s: %s; set runtime to have them installed, or write { path = %q } to ship it as it is", it.label, reason, it.path)
+		}
+	}
+}
+
 // litter is what working on the sources leaves among them, which would give each machine its own zip.
 func litter(it item) (rules []string) {
 	if strings.HasPrefix(it.runtime, "python") {
 		rules = []string{"__pycache__/", ".venv/", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/"}
+	}
+	if strings.HasPrefix(it.runtime, "nodejs") {
+		rules = []string{".npmrc"} // it holds the registry's token
 	}
 	if slices.ContainsFunc(it.installs, func(d build.Dependencies) bool { return d.Tool == build.NPM }) {
 		rules = append(rules, "/node_modules/")

@@ -79,6 +79,25 @@ func TestGrammar(t *testing.T) {
 	}
 }
 
+func TestTheRegistrysTokenStaysOut(t *testing.T) {
+	enter(t, map[string]string{"src/index.js": "", "src/.npmrc": "_authToken=dummy"})
+	for _, sourcePath := range []string{`"src"`, `{"path": "src", "commands": [":zip"]}`} {
+		wantNames(t, "nodejs22.x", sourcePath, "index.js")
+	}
+}
+
+func TestDependenciesWithNoRuntimeGetAWarning(t *testing.T) {
+	enter(t, map[string]string{"py/requirements.txt": "greet", "js/package.json": `{"dependencies": {"greet": "1"}}`, "plain/package.json": "{}"})
+	for _, c := range []struct {
+		sourcePath, names string
+		warns             bool
+	}{{`"py"`, "requirements.txt", true}, {`"js"`, "package.json", true}, {`"plain"`, "package.json", false}, {`{"path": "py"}`, "requirements.txt", false}} {
+		if said := wantNames(t, "", c.sourcePath, c.names); strings.Contains(said, "set runtime") != c.warns {
+			t.Errorf("%s: it said %q", c.sourcePath, said)
+		}
+	}
+}
+
 func TestAnExcludedFolderIsNotRead(t *testing.T) {
 	enter(t, map[string]string{"src/a": "", "src/node_modules/b": ""})
 	if err := os.Symlink("..", "src/node_modules/self"); err != nil {
