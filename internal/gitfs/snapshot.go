@@ -17,6 +17,7 @@ import (
 // submodules that are checked out. It is an fs.FS that follows symbolic links,
 // and is valid until its Repo is closed.
 type Snapshot struct {
+	repo    *Repo
 	entries map[string]*entry
 	// files and links hold sorted paths. Links are files too.
 	files, links []string
@@ -45,7 +46,7 @@ func (e *entry) content() (string, error) {
 
 // Commit returns the files of a commit.
 func (r *Repo) Commit(ctx context.Context, commit string) (*Snapshot, error) {
-	s := newSnapshot()
+	s := newSnapshot(r)
 	if err := r.addCommit(ctx, s, "", commit, false); err != nil {
 		return nil, err
 	}
@@ -56,7 +57,7 @@ func (r *Repo) Commit(ctx context.Context, commit string) (*Snapshot, error) {
 // WorkingTree returns what a commit of everything would hold now: edits and
 // untracked files are in it, and ignored files are not.
 func (r *Repo) WorkingTree(ctx context.Context) (*Snapshot, error) {
-	s := newSnapshot()
+	s := newSnapshot(r)
 	if err := r.addWorkingTree(ctx, s, ""); err != nil {
 		return nil, err
 	}
@@ -64,8 +65,8 @@ func (r *Repo) WorkingTree(ctx context.Context) (*Snapshot, error) {
 	return s, nil
 }
 
-func newSnapshot() *Snapshot {
-	return &Snapshot{entries: map[string]*entry{}, unseen: map[string]string{}}
+func newSnapshot(r *Repo) *Snapshot {
+	return &Snapshot{repo: r, entries: map[string]*entry{}, unseen: map[string]string{}}
 }
 
 // addCommit lists a commit under prefix. With working set, submodules are taken as they are on disk.

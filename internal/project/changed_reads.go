@@ -28,6 +28,10 @@ func (f *findings) examine(ctx context.Context, files *gitfs.Snapshot, d unit.De
 	if err != nil {
 		inputs.Unknown = append(slices.Clip(inputs.Unknown), diag.From(err).Error())
 	}
+	// An exhaustive list also has the paths that were only tried, or that the unit itself writes.
+	if len(inputs.Unknown) == 0 && !inputs.Exhaustive {
+		inputs.Unknown = builtElsewhere(ctx, files, inputs.Reads)
+	}
 	for _, text := range inputs.Unknown {
 		if f.first(text) {
 			f.reasons = append(f.reasons, Reason{Text: when + text, Unknown: true})
@@ -40,6 +44,16 @@ func (f *findings) examine(ctx context.Context, files *gitfs.Snapshot, d unit.De
 		(&search{findings: f, files: files, read: read}).follow(path.Clean(read.Path), "", nil)
 	}
 	return inputs
+}
+
+// builtElsewhere names the code that a unit takes from a build which firstgo cannot see, such as dist/.
+func builtElsewhere(ctx context.Context, files *gitfs.Snapshot, reads []unit.Read) (doubts []string) {
+	for _, read := range reads {
+		if name := path.Clean(read.Path); read.Below && files.Ignored(ctx, name) {
+			doubts = append(doubts, "git ignores "+name+", so what it is built from is unknown")
+		}
+	}
+	return doubts
 }
 
 func (f *findings) first(key string) bool {

@@ -36,15 +36,39 @@ func readBelow(dir string, match func(string) bool, via []string) unit.Read {
 // mentionIn evaluates an attribute, and notes the paths in its value.
 func (m *module) mentionIn(e *expression, bound bindings) {
 	value := m.valueWith(e, bound)
-	isSource := slices.Contains([]string{"source_dir", "source_file", "source_path"}, e.name)
-	surelyPath := isSource || namesPath(e.name) && e.uses("path") && !e.reads
-	if surelyPath && !value.IsKnown() && knownPrefix(value) == "" {
-		m.trace.doubt(e.place + ": " + e.name + " is a path that is only known at run time")
-	}
-	if written, known := asText(value); known && isSource && written != "" && !strings.ContainsAny(written, "*?[{") {
-		m.require(e.place, written)
+	if slices.Contains(sourceAttributes, e.name) {
+		m.requireSource(e.place, e.name, value)
+	} else if namesPath(e.name) && e.uses("path") && !e.reads {
+		m.doubtUnknown(e.place, e.name, value)
 	}
 	m.mention(value, e.name, m.through(e.place))
+}
+
+// sourceAttributes name code to be packaged, which must exist.
+var sourceAttributes = []string{"source_dir", "source_file", "source_path"}
+
+// requireSource takes a path or, as terraform-aws-lambda does, a map with one or a list of both.
+func (m *module) requireSource(place, attribute string, value cty.Value) {
+	written, known := asText(value)
+	switch {
+	case known && m.copy.remote && !strings.HasPrefix(written, "../") && !strings.HasPrefix(written, m.files.root+"/"): // it may come with the module
+	case known && written != "" && !strings.ContainsAny(written, "*?[{"):
+		m.require(place, written)
+	case !value.IsKnown():
+		m.doubtUnknown(place, attribute, value)
+	case !value.IsNull() && value.CanIterateElements():
+		for key, item := range value.Elements() {
+			if !isMapping(value) || key.AsString() == "path" {
+				m.requireSource(place, attribute, item)
+			}
+		}
+	}
+}
+
+func (m *module) doubtUnknown(place, attribute string, value cty.Value) {
+	if !value.IsKnown() && knownPrefix(value) == "" {
+		m.trace.doubt(place + ": " + attribute + " is a path that is only known at run time")
+	}
 }
 
 // require puts the unit in doubt if none of the paths, of which one must exist, is in the repository.

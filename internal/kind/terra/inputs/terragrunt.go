@@ -146,7 +146,13 @@ func (c *config) listForRemote(root *module) {
 	}})
 	for _, layer := range c.layers() {
 		if inputs := layer.file.attribute("inputs"); inputs != nil {
-			root.mention(layer.value(inputs), "", layer.through(inputs.place))
+			values := layer.value(inputs)
+			root.mention(values, "", layer.through(inputs.place))
+			for _, name := range sourceAttributes {
+				if isMapping(values) && field(values, name) != cty.NilVal {
+					root.requireSource(inputs.place, name, field(values, name))
+				}
+			}
 		}
 	}
 }
