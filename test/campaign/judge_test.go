@@ -1,0 +1,199 @@
+package campaign
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/engine"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// rule is one of the promises that every seed must keep.
+type rule string
+
+const (
+	// With only passing faults, the first run deploys a sound release, and a broken one does no harm.
+	ruleFirstGo rule = "first go"
+	// Nothing is called verified or unchanged unless the release is what runs.
+	ruleTruth rule = "truth"
+	// The next run finishes one that was cut short, and nothing is done twice.
+	ruleOnce rule = "once"
+	// A run ends by its deadline, is never long silent, and shows no secret.
+	ruleConduct rule = "conduct"
+)
+
+const (
+	// afterInterrupt and afterTimeout are how long a run may take to end. After a timeout it still undoes and records.
+	afterInterrupt = 2 * time.Second
+	afterTimeout   = time.Minute
+	longestSilence = 15 * time.Second
+)
+
+func (w *world) breach(r rule, format string, args ...any) {
+	text := fmt.Sprintf("rule %q: ", r) + fmt.Sprintf(format, args...)
+	w.trace("BREACH of %s", text)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !slices.ContainsFunc(w.broken, func(earlier string) bool { return strings.HasPrefix(earlier, fmt.Sprintf("rule %q", r)) }) {
+		w.counts["seeds that break the rule "+string(r)]++
+	}
+	w.broken = append(w.broken, text)
+}
+
+func (p *process) deadline(timeout time.Duration) time.Duration {
+	if p.cut.interruptAt > 0 {
+		return p.cut.interruptAt + afterInterrupt
+	}
+	return timeout + afterTimeout
+}
+
+func (p *process) overran() {
+	p.breach(ruleConduct, "the run is still going on after %s", time.Since(p.began))
+	p.die()
+}
+
+// judgeOutput judges an event at the moment when it is said.
+func (p *process) judgeOutput(line []byte, event report.Event) {
+	if silence := time.Since(p.spoke); silence >= longestSilence {
+		p.breach(ruleConduct, "the run said nothing for %s", silence)
+	}
+	p.spoke = time.Now()
+	if bytes.Contains(line, []byte(secretMark)) {
+		p.breach(ruleConduct, "a secret is in the output: %s", line)
+	}
+	if event.Type == report.TypeSuccess {
+		p.judgeClaim(event.Unit, "the output says "+event.Message)
+	}
+	if event.Type == report.TypeResult {
+		for _, result := range p.results {
+			if result.Status.Good() {
+				p.judgeClaim(result.Unit, "the result says "+string(result.Status))
+			}
+		}
+		if *event.Exit == 0 {
+			for _, load := range p.workloads {
+				p.judgeClaim(load.unit(), "the exit status is 0")
+			}
+		}
+	}
+}
+
+// judgeRecord judges what is put in the state store, at that moment.
+func (p *process) judgeRecord(key string, data []byte) {
+	if bytes.Contains(data, []byte(secretMark)) {
+		p.breach(ruleConduct, "a secret is in the record %s", key)
+	}
+	var receipt unit.Receipt
+	if strings.HasPrefix(key, "receipts/") && json.Unmarshal(data, &receipt) == nil && receipt.Status.Good() {
+		p.judgeClaim(receipt.Unit, "a receipt says "+string(receipt.Status))
+	}
+}
+
+func (p *process) judgeClaim(name, claim string) {
+	i := p.index(name)
+	if i < 0 {
+		p.breach(ruleTruth, "%s of %q, which is no unit", claim, name)
+		return
+	}
+	r := p.step.releases[i]
+	if r.flaw != "" {
+		p.breach(ruleTruth, "%s: %s, and the release %s", name, claim, r.flaw)
+	} else if wrong := p.truth(func(scope sim.Scope) string { return p.workloads[i].mismatch(scope, r) }); wrong != "" {
+		p.breach(ruleTruth, "%s: %s, and %s", name, claim, wrong)
+	}
+}
+
+// judgeEnd judges a run that nothing cut short. resumed says that it followed one that was.
+func (w *world) judgeEnd(p *process, resumed bool) {
+	r, wantExit := ruleFirstGo, 0
+	if resumed {
+		r = ruleOnce
+	}
+	for i, load := range w.workloads {
+		want := []unit.Status{unit.Verified, unit.Unchanged}
+		if w.blocked(p.step, i) {
+			want = []unit.Status{unit.Skipped}
+		} else if p.step.releases[i].flaw != "" {
+			want, wantExit = []unit.Status{unit.Failed}, 1
+		}
+		at := slices.IndexFunc(p.results, func(result engine.Result) bool { return result.Unit == load.unit() })
+		if at < 0 {
+			w.breach(r, "%s has no result: %s", load.unit(), p.failure)
+			return
+		}
+		got := p.results[at]
+		w.count("result: " + string(got.Status))
+		if !slices.Contains(want, got.Status) || (got.Error != nil && got.Error.Code == "timeout") {
+			w.breach(r, "%s is %s, want %s: %s", load.unit(), got.Status, want, describe(got))
+			return
+		}
+		if got.Error != nil {
+			w.count(fmt.Sprintf("result: failed with %s, as the release %s", got.Error.Code, p.step.releases[i].flaw))
+		}
+	}
+	if p.exit != wantExit {
+		w.breach(r, "the exit status is %d, want %d", p.exit, wantExit)
+	}
+}
+
+func describe(result engine.Result) string {
+	if result.Error != nil {
+		return fmt.Sprintf("[%s] %s %q", result.Error.Code, result.Error.Summary, result.Error.Evidence)
+	}
+	return result.Reason + strings.Join(result.Evidence.Gaps, "; ")
+}
+
+// ledger holds what is done to one workload against what its releases call for.
+type ledger struct {
+	*world
+	workload workload
+	// release is the step's, and live the one that must be running between steps, if that is known.
+	release release
+	live    *release
+	// clean says that no run has been left unfinished before this step.
+	clean, abandoned bool
+	// allowed is how many more of each effect there may be than in counted.
+	allowed int
+	counted map[string]int
+}
+
+// open begins a step with so many runs.
+func (l *ledger) open(r release, runs int) {
+	l.release, l.clean = r, !l.abandoned
+	switch {
+	case r.flaw != "":
+		l.allowed += 2 * runs // each run may try it afresh, and put the last one back
+	case l.live == nil || *l.live != r:
+		l.allowed++
+	}
+}
+
+// close ends a step. If its last run was cut short, what it began may still take effect in the next.
+func (l *ledger) close(finished, blocked bool) {
+	var effects map[string]int
+	l.With(func(scope sim.Scope) { effects = l.workload.effects(scope) })
+	for _, what := range slices.Sorted(maps.Keys(effects)) {
+		if count := effects[what] - l.counted[what]; count > l.allowed {
+			l.breach(ruleOnce, "%s: %d %s, where %d would do", l.workload.unit(), count, what, l.allowed)
+		}
+	}
+	if l.abandoned = !finished; l.abandoned || (blocked && !l.clean) {
+		l.live = nil
+		return
+	}
+	l.allowed, l.counted = 0, effects
+	if !blocked && l.release.flaw == "" {
+		l.live = new(l.release)
+	} else if l.live != nil {
+		if wrong := l.truth(func(scope sim.Scope) string { return l.workload.mismatch(scope, *l.live) }); wrong != "" {
+			l.breach(ruleFirstGo, "%s: the release before a broken one was not left running: %s", l.workload.unit(), wrong)
+		}
+	}
+}

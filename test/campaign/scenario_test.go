@@ -1,0 +1,176 @@
+package campaign
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
+	"github.com/firstgo-dev/firstgo/test/harness/scene"
+)
+
+// workload is one unit of a scenario: its sources, and the truth about it.
+type workload interface {
+	// unit is its name in firstgo's output.
+	unit() string
+	// flaws lists the ways in which a release of it can be broken.
+	flaws() []flaw
+	// prepare gives the account what the unit expects to find.
+	prepare(*scene.Scene)
+	// write puts a release in the project, and returns the unit's entry in firstgo.yaml.
+	write(*scene.Scene, release) string
+	// mismatch says how what runs differs from a release, or is empty if it does not.
+	mismatch(sim.Scope, release) string
+	// effects counts what has ever been done to the unit, of the things that must not be done twice.
+	effects(sim.Scope) map[string]int
+}
+
+// release is what a unit's sources say at one time. Each number is the step that last changed that part.
+type release struct {
+	code, setting, secret int
+	// input is the code of the unit whose output this one takes.
+	input int
+	flaw  flaw
+}
+
+// flaw is what is really wrong with a release, which must then fail.
+type flaw string
+
+// secretMark is in every secret, and so in nothing that firstgo says or records.
+const secretMark = "hunter2"
+
+func (r release) password() string { return fmt.Sprintf("%s-of-step-%d", secretMark, r.secret) }
+
+// scenario is all that a seed chooses, apart from the sandbox's faults.
+type scenario struct {
+	workloads []workload
+	// feeds says that the second workload takes an output of the first.
+	feeds bool
+	// role has the environment assume one, whose sessions may expire during a run.
+	role bool
+	// shared keeps the state in S3, and starts each run on a new machine.
+	shared bool
+	steps  []step
+}
+
+// step is one change to the sources, and the runs that deploy it.
+type step struct {
+	releases []release
+	// runs holds how each is cut short. Unless the step is abandoned, the last is left alone.
+	runs []cut
+}
+
+// cut is how a run is cut short. With only a pause, it is not.
+type cut struct {
+	// pause comes before the run. A short one lets reads lag behind the run before.
+	pause time.Duration
+	// deathAt is the write, to AWS or to the state store, after which the process dies.
+	deathAt int
+	// decisive counts only writes to CloudFormation and ECS, which uploads and records would outnumber.
+	decisive             bool
+	interruptAt, timeout time.Duration
+}
+
+// dice is the seed's source of choices.
+type dice struct{ *rand.Rand }
+
+func (d dice) chance(percent int) bool { return d.IntN(100) < percent }
+
+func (d dice) within(limit time.Duration) time.Duration {
+	return time.Duration(1+d.Int64N(limit.Milliseconds())) * time.Millisecond
+}
+
+func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+func drawScenario(seed uint64) scenario {
+	d := dice{rand.New(rand.NewPCG(seed, 0))}
+	s := scenario{role: d.chance(30), shared: d.chance(15)}
+	for i := range oneOf(d, 1, 1, 1, 1, 1, 1, 1, 2, 2, 3) {
+		s.workloads = append(s.workloads, oneOf(d, drawStack, drawService)(d, string(rune('a'+i))))
+	}
+	if len(s.workloads) > 1 {
+		source, gives := s.workloads[0].(*stack)
+		if sink, takes := s.workloads[1].(*stack); gives && takes {
+			s.feeds, sink.upstream = true, source.name
+		}
+	}
+	for number, last := 1, oneOf(d, 1, 2, 2, 2, 3); number <= last; number++ {
+		s.steps = append(s.steps, step{releases: s.drawReleases(d, number), runs: s.drawRuns(d, number == last)})
+	}
+	return s
+}
+
+func (s scenario) drawReleases(d dice, number int) []release {
+	var releases []release
+	for i, w := range s.workloads {
+		r := release{code: 1, setting: 1, secret: 1}
+		if number > 1 {
+			r = s.steps[number-2].releases[i]
+		}
+		switch lot := d.IntN(100); {
+		case number == 1 && lot < 90:
+		case number == 1 || lot < 20:
+			r.code, r.flaw = number, oneOf(d, w.flaws()...)
+		case number == 3 && lot < 50 && s.steps[0].releases[i].flaw == "":
+			r = s.steps[0].releases[i] // a revert, which a stale read takes for no change
+		case lot < 70 || r.flaw != "":
+			r.code, r.flaw = number, ""
+		case lot < 80:
+			r.setting = number
+		case lot < 88:
+			r.secret = number
+		}
+		if s.feeds && i == 1 {
+			r.input = releases[0].code
+		}
+		releases = append(releases, r)
+	}
+	return releases
+}
+
+// writesPerUnit is about the most that a run makes.
+const writesPerUnit = 14
+
+func (s scenario) drawRuns(d dice, final bool) []cut {
+	pause := func() time.Duration { return oneOf(d, 0, 0, d.within(sim.MaxLag), d.within(10*time.Minute)) }
+	var runs []cut
+	for range oneOf(d, 0, 0, 0, 0, 0, 1, 1, 1, 1, 2) {
+		c := cut{pause: pause()}
+		switch d.IntN(10) {
+		case 0:
+			c.interruptAt = d.within(20 * time.Second)
+		case 1:
+			c.timeout = d.within(20 * time.Second)
+		case 2, 3, 4:
+			c.deathAt, c.decisive = 1+d.IntN(2*len(s.workloads)), true
+		default:
+			most := oneOf(d, writesPerUnit/2, writesPerUnit) * len(s.workloads)
+			if s.shared {
+				most *= 2 // a record is also a write to S3
+			}
+			c.deathAt = 1 + d.IntN(most)
+		}
+		runs = append(runs, c)
+	}
+	if abandoned := len(runs) > 0 && !final && d.chance(35); abandoned {
+		return runs
+	}
+	return append(runs, cut{pause: pause()})
+}
+
+// blocked reports whether the workload at i waits for one whose release is broken.
+func (s scenario) blocked(st step, i int) bool {
+	return s.feeds && i == 1 && st.releases[0].flaw != ""
+}
+
+func (s scenario) index(unit string) int {
+	return slices.IndexFunc(s.workloads, func(w workload) bool { return w.unit() == unit })
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}

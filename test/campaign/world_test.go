@@ -1,0 +1,126 @@
+package campaign
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/firstgo-dev/firstgo/internal/sandbox/s3sim"
+	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
+	"github.com/firstgo-dev/firstgo/test/harness/scene"
+)
+
+// world is one seed being played.
+type world struct {
+	*scene.Scene
+	scenario
+	seed    string
+	replay  bool
+	started time.Time
+
+	mu      sync.Mutex
+	counts  tally
+	running *process
+	// broken holds each breach of a rule.
+	broken []string
+}
+
+func newWorld(s *scene.Scene, seed uint64, counts tally, replay bool) *world {
+	w := &world{Scene: s, seed: strconv.FormatUint(seed, 10), replay: replay, started: time.Now(), counts: counts}
+	s.Watch(w.called)
+	return w
+}
+
+func (w *world) play(s scenario) {
+	w.scenario = s
+	w.trace("role: %v, shared state: %v", s.role, s.shared)
+	w.With(func(scope sim.Scope) { must(s3sim.Create(scope, "shared-state")) })
+	ledgers := make([]*ledger, len(s.workloads))
+	for i, load := range s.workloads {
+		w.trace("%T %+v", load, load)
+		w.count(strings.Replace(fmt.Sprintf("unit: %T", load), "*campaign.", "", 1))
+		load.prepare(w.Scene)
+		ledgers[i] = &ledger{world: w, workload: load}
+		w.With(func(scope sim.Scope) { ledgers[i].counted = load.effects(scope) })
+	}
+	for number, st := range s.steps {
+		w.trace("===== step %d: %+v", number+1, st.releases)
+		w.publish(st)
+		for i, l := range ledgers {
+			l.open(st.releases[i], len(st.runs))
+		}
+		finished := false
+		for i, c := range st.runs {
+			time.Sleep(c.pause)
+			if s.shared {
+				must(0, errors.Join(os.RemoveAll(".firstgo"), os.RemoveAll(os.Getenv("FIRSTGO_CACHE_DIR"))))
+			}
+			p := w.run(st, c)
+			if finished = !p.cutShort(); finished {
+				w.judgeEnd(p, i > 0 || !ledgers[0].clean)
+			}
+		}
+		for i, l := range ledgers {
+			l.close(finished, s.blocked(st, i))
+		}
+		if len(w.broken) > 0 {
+			return // what follows would only repeat it
+		}
+	}
+}
+
+// publish writes a step's sources.
+func (w *world) publish(st step) {
+	config := "version: 1\n"
+	if w.shared {
+		config += "state: s3://shared-state/firstgo\n"
+	}
+	if w.role {
+		config += fmt.Sprintf("environments:\n  prod: {account: %q, role: 'arn:aws:iam::%[1]s:role/deploy'}\n", sim.DefaultAccount)
+	}
+	config += "units:\n"
+	for i, load := range w.workloads {
+		config += load.write(w.Scene, st.releases[i])
+	}
+	w.Write("firstgo.yaml", config)
+}
+
+// called hears of each call to AWS, after its effect and before its reply.
+func (w *world) called(call sim.Call) {
+	w.trace("    %s %s  %s %s", call.Action, call.Subject, call.Fault, call.Refusal)
+	w.count("call")
+	if call.Fault != "" {
+		w.count("fault: " + string(call.Fault))
+	}
+	w.mu.Lock()
+	p := w.running
+	w.mu.Unlock()
+	if call.Wrote && p != nil {
+		p.wrote(call.Action)
+	}
+	// A reply takes time, so that the calls of several units interleave in many ways.
+	latency, _ := strconv.ParseUint(sim.Hash(w.seed, call.Action, call.Subject)[:4], 16, 16) // hex digits
+	time.Sleep(time.Duration(latency) * time.Microsecond)
+}
+
+func (w *world) count(what string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.counts[what]++
+}
+
+// trace prints at once, so that even a replay that hangs shows how far it got.
+func (w *world) trace(format string, args ...any) {
+	if w.replay {
+		fmt.Printf("%9.3f %s\n", time.Since(w.started).Seconds(), strings.TrimRight(fmt.Sprintf(format, args...), " "))
+	}
+}
+
+func (w *world) truth(ask func(sim.Scope) string) (answer string) {
+	w.With(func(scope sim.Scope) { answer = ask(scope) })
+	return answer
+}
