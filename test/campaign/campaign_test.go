@@ -54,7 +54,7 @@ func playSeed(t *testing.T, seed uint64, counts tally, replay bool) {
 		w := newWorld(s, seed, counts, replay)
 		w.play(drawScenario(seed))
 		if len(w.broken) > 0 {
-			s.T.Errorf("%s\nreplay: go test ./test/campaign -v -seeds %d", strings.Join(w.broken, "\n"), seed)
+			s.T.Errorf("seed %d breaks %s\nreplay it with: go test ./test/campaign -v -seeds %[1]d", seed, w.broken[0])
 		}
 	})
 }

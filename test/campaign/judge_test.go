@@ -41,8 +41,8 @@ func (w *world) breach(r rule, format string, args ...any) {
 	w.trace("BREACH of %s", text)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !slices.ContainsFunc(w.broken, func(earlier string) bool { return strings.HasPrefix(earlier, fmt.Sprintf("rule %q", r)) }) {
-		w.counts["seeds that break the rule "+string(r)]++
+	if len(w.broken) == 0 {
+		w.counts["seeds that first break the rule "+string(r)]++
 	}
 	w.broken = append(w.broken, text)
 }

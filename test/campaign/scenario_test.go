@@ -87,7 +87,7 @@ func drawScenario(seed uint64) scenario {
 	d := dice{rand.New(rand.NewPCG(seed, 0))}
 	s := scenario{role: d.chance(30), shared: d.chance(15)}
 	for i := range oneOf(d, 1, 1, 1, 1, 1, 1, 1, 2, 2, 3) {
-		s.workloads = append(s.workloads, oneOf(d, drawStack, drawService)(d, string(rune('a'+i))))
+		s.workloads = append(s.workloads, oneOf(d, drawStack, drawStack, drawService, drawService, drawCopilot)(d, string(rune('a'+i))))
 	}
 	if len(s.workloads) > 1 {
 		source, gives := s.workloads[0].(*stack)
