@@ -19,6 +19,8 @@ type deployed struct {
 	StackID string `json:"stack_id,omitempty"`
 	// Since is no later than the start of the stack's last operation, by AWS's clock.
 	Since time.Time `json:"since,omitzero"`
+	// UpdateSince is the same, if that operation was an update.
+	UpdateSince time.Time `json:"update_since,omitzero"`
 	// At is when this was made. Reads that lag are put up with for a short while after it.
 	At time.Time `json:"at,omitzero"`
 

@@ -1,6 +1,7 @@
 package stack_test
 
 import (
+	"os"
 	"testing"
 	"time"
 
@@ -21,5 +22,30 @@ func TestCodeThatARollbackHasUndoneIsNoDrift(t *testing.T) {
 		s.Edit("template.yaml", "DelaySeconds: 2", "DelaySeconds: 1")
 		s.Inject(sim.Fault{Action: "lambda:GetFunction", Subject: "worker", Lag: time.Minute, Times: 3})
 		s.Run(0, "deploy --yes").Says("unchanged")
+	})
+}
+
+func TestADependentNeverGetsOutputsFromBeforeTheUpdate(t *testing.T) {
+	for skip := range 4 {
+		scene.Play(t, sim.Options{}, wired(), func(s *scene.Scene) {
+			s.Run(0, "deploy --yes --env staging")
+			time.Sleep(time.Hour)
+			s.Edit("data/template.yaml", "first", "second")
+			s.Edit("data/template.yaml", "DelaySeconds: 1", "DelaySeconds: 2")
+			s.Inject(sim.Fault{Action: "cloudformation:DescribeStacks", Subject: "data-staging", Lag: time.Minute, Skip: skip, Times: 3})
+			s.Run(0, "deploy --yes --env staging").Says(`Stage is "second"`)
+		})
+	}
+}
+
+func TestARevertAfterAnInterruptedRunIsNoLaggingUnchanged(t *testing.T) {
+	play(t, twoFunctions, func(s *scene.Scene) {
+		s.Run(0, "sam deploy --parameter-overrides Stage=old")
+		time.Sleep(time.Hour)
+		s.Inject(sim.Fault{Action: "cloudformation:ExecuteChangeSet", Kind: sim.StalledReply, Before: func() { s.Signals <- os.Interrupt }})
+		s.Run(130, "sam deploy --parameter-overrides Stage=new")
+
+		s.Inject(sim.Fault{Action: "cloudformation:DescribeStacks", Subject: "app", Lag: time.Minute, Times: 4})
+		s.Run(0, "sam deploy --parameter-overrides Stage=old").Says("change Worker", " verified")
 	})
 }

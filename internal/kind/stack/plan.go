@@ -64,7 +64,7 @@ func (s *Stack) Plan(ctx context.Context, request unit.Request) (plan unit.Plan,
 		if err != nil {
 			return err
 		}
-		if lagsBehind(request.Last, live) {
+		if lagsBehind(request.Last, live) || earlier.Unseen(live) {
 			return diag.New("change-set-failed", "stack %s does not show its last deployment yet", s.settings.Stack).Because(cfn.ErrMoved)
 		}
 		var g *goal
@@ -98,12 +98,7 @@ func lagsBehind(last *unit.Receipt, live *cfn.Stack) bool {
 		return false
 	}
 	d, _ := decode[deployed](last.Applied.Payload, "receipt")
-	for name, value := range d.Checked {
-		if live.ID == d.StackID && live.Updated.Before(d.Since) && !sameValue(value, live.Parameters[name]) {
-			return true
-		}
-	}
-	return false
+	return live.ID == d.StackID && live.Predates(d.UpdateSince)
 }
 
 // goal works out the stack that the sources describe. Of their artifacts it
@@ -288,7 +283,7 @@ func (g *goal) changesNothing(ctx context.Context, client *cfn.Client, live *cfn
 }
 
 func (g *goal) current(live *cfn.Stack) *unit.Applied {
-	g.Deployed.StackID, g.Deployed.Since = live.ID, live.Updated
+	g.Deployed.StackID, g.Deployed.Since, g.Deployed.UpdateSince = live.ID, live.Updated, live.LastUpdate()
 	applied := g.applied()
 	return &applied
 }

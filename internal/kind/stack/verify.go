@@ -106,6 +106,8 @@ func (v *verifier) checkStack(ctx context.Context) (err error) {
 		return drift("stack %s no longer exists", name)
 	case v.live.ID != v.StackID:
 		return drift("stack %s was deleted and made again", name)
+	case v.live.Predates(v.UpdateSince):
+		return drift("stack %s does not show the update that was run on it", name)
 	case v.live.Busy():
 		return wait.Lagging(fmt.Errorf("%w (%s), so what it runs is not settled", errBusy, v.live.Status))
 	case !v.live.Steady():

@@ -40,6 +40,9 @@ type Stack struct {
 	Notifications             []string
 	// Parent is set for a nested stack.
 	Parent string
+
+	// dated says that Updated is not just when the stack was created.
+	dated bool
 }
 
 // Describe returns a stack by name or id, or nil if there is none.
@@ -61,7 +64,7 @@ func (c *Client) Describe(ctx context.Context, name string) (*Stack, error) {
 		Parameters: map[string]string{}, Tags: map[string]string{}, Outputs: map[string]string{},
 	}
 	if live.LastUpdatedTime != nil {
-		s.Updated = *live.LastUpdatedTime
+		s.Updated, s.dated = *live.LastUpdatedTime, true
 	}
 	for _, p := range live.Parameters {
 		s.Parameters[aws.ToString(p.ParameterKey)] = aws.ToString(p.ParameterValue)
@@ -98,6 +101,19 @@ func (s *Stack) Busy() bool {
 // Steady reports whether the stack's resources are as its template says.
 func (s *Stack) Steady() bool {
 	return s.Deployed() && strings.HasSuffix(s.Status, "_COMPLETE")
+}
+
+// Predates reports whether the read lags behind an update that began at since or later. A zero since stands for no update.
+func (s *Stack) Predates(since time.Time) bool {
+	return s != nil && !since.IsZero() && (s.Status == "CREATE_COMPLETE" || s.dated && s.Updated.Before(since.Truncate(time.Second)))
+}
+
+// LastUpdate is when the latest update began, or zero if there has been none.
+func (s *Stack) LastUpdate() time.Time {
+	if !strings.HasPrefix(s.Status, "UPDATE_") {
+		return time.Time{}
+	}
+	return s.Updated
 }
 
 // Base is the fingerprint of a stack's state, for a plan.

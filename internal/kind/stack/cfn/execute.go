@@ -163,6 +163,8 @@ func (c *Client) attach(ctx context.Context, e execution, f Following, journal u
 type Earlier struct {
 	// Version is what it was deploying.
 	Version string
+	// ran is its change set.
+	ran ChangeSet
 	// Failure is nil if it succeeded.
 	Failure error
 }
@@ -185,7 +187,7 @@ func (c *Client) Resume(ctx context.Context, f Following, journal unit.Journal) 
 	if err != nil && !errors.Is(err, errEnded) {
 		return nil, err
 	}
-	return &Earlier{Version: e.Version, Failure: err}, nil
+	return &Earlier{Version: e.Version, ran: e.ChangeSet, Failure: err}, nil
 }
 
 // Judge returns the earlier failure if this run would only repeat it. Otherwise
@@ -200,6 +202,11 @@ func (e *Earlier) Judge(ctx context.Context, version string) error {
 	report.Warn(ctx, "that operation failed (%s); going on, since there is something else to deploy now", diag.From(e.Failure).Summary)
 	e.Failure, e.Version = nil, ""
 	return nil
+}
+
+// Unseen reports whether live was read from before the earlier operation.
+func (e *Earlier) Unseen(live *Stack) bool {
+	return e != nil && live.Predates(e.ran.UpdateSince()) && live.ID == e.ran.StackID
 }
 
 // Deployed reports whether the earlier operation deployed version.

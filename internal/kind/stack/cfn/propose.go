@@ -61,6 +61,14 @@ type ChangeSet struct {
 	OnlyNested bool `json:"-"`
 }
 
+// UpdateSince is no later than the update that the change set starts. It is zero for a creation.
+func (c ChangeSet) UpdateSince() time.Time {
+	if c.Creates {
+		return time.Time{}
+	}
+	return c.Created
+}
+
 // ErrMoved is inside Propose's error when the stack was not in the state that
 // was read. The caller should Settle and try again; Retry does that.
 var ErrMoved = errors.New("the stack's state has moved")
