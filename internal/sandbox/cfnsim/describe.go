@@ -64,9 +64,19 @@ func (s Spec) shownCapabilities() (shown []types.Capability) {
 	return shown
 }
 
-// unseen reports whether a read lags behind the start of the operation under way.
-func unseen(r *sim.Request, stack *Stack) bool {
-	return stack.Operation != nil && !r.Sees(stack.Operation.Started) && stack.Operation.Before.Status != ""
+// seenBy is the stack as a read finds it, which may lag behind the start or the end of an operation.
+func (stack *Stack) seenBy(r *sim.Request) Standing {
+	switch op, last := stack.Operation, stack.Last; {
+	case op != nil && !r.Sees(op.Started) && op.Before.Status != "":
+		return op.Before
+	case op != nil || last == nil || r.Sees(last.Ended):
+		return stack.Standing
+	case !r.Sees(last.Started) && last.Before.Status != "":
+		return last.Before
+	}
+	s := stack.Standing
+	s.Status, s.Reason, s.Outputs = stack.Last.Closing, "", stack.Last.Before.Outputs
+	return s
 }
 
 func describeStacks(r *sim.Request, input *stackPage) (out cloudformation.DescribeStacksOutput, err error) {
@@ -79,10 +89,7 @@ func describeStacks(r *sim.Request, input *stackPage) (out cloudformation.Descri
 		stacks = []*Stack{stack}
 	}
 	for _, stack := range stacks {
-		s := stack.Standing
-		if unseen(r, stack) {
-			s = stack.Operation.Before
-		}
+		s := stack.seenBy(r)
 		shown := types.Stack{
 			StackId: &stack.ID, StackName: &stack.Name, ParentId: optional(stack.ParentID), RootId: optional(stack.RootID),
 			StackStatus: types.StackStatus(s.Status), StackStatusReason: optional(s.Reason), CreationTime: &stack.Created, LastUpdatedTime: &s.Updated,

@@ -45,6 +45,14 @@ type operation struct {
 	Failed []string
 }
 
+// pastOperation is an operation that has ended.
+type pastOperation struct {
+	Started, Ended time.Time
+	Before         Standing
+	// Closing is the stack's status just before the end.
+	Closing string
+}
+
 // run is one stack's operation, at one moment.
 type run struct {
 	region
@@ -133,6 +141,7 @@ func (x run) verb() string {
 
 // end closes the operation with its last status.
 func (x run) end(status, reason string) {
+	x.stack.Last = &pastOperation{Started: x.op.Started, Ended: x.Now, Before: x.op.Before, Closing: x.stack.Status}
 	x.setStatus(status, reason)
 	x.stack.Operation = nil
 	for _, set := range x.ChangeSets {

@@ -26,6 +26,8 @@ type Stack struct {
 	// Tokens holds the client tokens of past operations.
 	Tokens    []string
 	Operation *operation `json:",omitempty"`
+	// Last is the operation that ended last, for a read that lags behind it.
+	Last *pastOperation `json:",omitempty"`
 }
 
 // Standing is what DescribeStacks shows of a stack, and an update changes.
