@@ -89,11 +89,9 @@ func drawScenario(seed uint64) scenario {
 	for i := range oneOf(d, 1, 1, 1, 1, 1, 1, 1, 2, 2, 3) {
 		s.workloads = append(s.workloads, oneOf(d, drawStack, drawStack, drawService, drawService, drawCopilot)(d, string(rune('a'+i))))
 	}
-	if len(s.workloads) > 1 {
-		source, gives := s.workloads[0].(*stack)
-		if sink, takes := s.workloads[1].(*stack); gives && takes {
-			s.feeds, sink.upstream = true, source.name
-		}
+	if source, gives := s.workloads[0].(*stack); gives && len(s.workloads) > 1 && d.chance(60) {
+		sink := drawStack(d, "b").(*stack)
+		s.workloads[1], s.feeds, sink.upstream = sink, true, source.name
 	}
 	for number, last := 1, oneOf(d, 1, 2, 2, 2, 3); number <= last; number++ {
 		s.steps = append(s.steps, step{releases: s.drawReleases(d, number), runs: s.drawRuns(d, number == last)})
