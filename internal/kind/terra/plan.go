@@ -173,7 +173,7 @@ func (u *Unit) propose(ctx context.Context, title string) (p proposal, err error
 		env: u.hiddenArguments("plan", append([]string{lockTimeout}, u.settings.variableArguments()...)),
 	})
 	// The plan's text goes to the log last, when its secrets are known.
-	known := newSecrets(ctx)
+	known := u.withInherited(ctx, newSecrets(ctx))
 	defer func() { u.log(known.mask(report.Clean(p.log.stdout.String()))) }()
 	if err != nil {
 		return p, err
@@ -188,7 +188,7 @@ func (u *Unit) propose(ctx context.Context, title string) (p proposal, err error
 	if p.plan, err = u.show(ctx, file); err != nil {
 		return p, err
 	}
-	known = secretsOf(ctx, p.plan)
+	known = u.withInherited(ctx, secretsOf(ctx, p.plan))
 	p.outputs = changedOutputs(p.plan)
 	p.changes, err = changesOf(p.plan, known)
 	return p, err

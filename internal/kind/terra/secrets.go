@@ -2,6 +2,7 @@ package terra
 
 import (
 	"context"
+	"strconv"
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
@@ -53,7 +54,7 @@ func secretsOf(ctx context.Context, plan *tfjson.Plan) secrets {
 // addWhole takes a variable or an output, which is masked in the whole run however short.
 func (s secrets) addWhole(value any) {
 	if _, isBool := value.(bool); !isBool && value != nil {
-		s.run.Add(asText(value))
+		addSpellings(s.run, asText(value))
 		s.run.Add(strings.NewReplacer("\n", " ", "\t", " ").Replace(asText(value))) // as a table shows it
 	}
 	s.addMarked(value, true)
@@ -77,11 +78,29 @@ func (s secrets) addMarked(value, marks any) {
 	default:
 		if text := asText(node); marks == true && !s.exact[text] {
 			s.exact[text] = true
-			if s.plan.Add(text); len(text) >= distinctive {
-				s.run.Add(text)
+			if addSpellings(s.plan, text); len(text) >= distinctive {
+				addSpellings(s.run, text)
 			}
 		}
 	}
+}
+
+// addSpellings adds a value as it is, and as the tools quote it in plans and outputs.
+func addSpellings(to *diag.Secrets, text string) {
+	to.Add(text)
+	if quoted := strconv.Quote(text); quoted[1:len(quoted)-1] != text {
+		to.Add(quoted[1 : len(quoted)-1])
+	}
+}
+
+// withInherited adds the sensitive outputs of the unit's dependencies, which Terragrunt passes on unmarked.
+func (u *Unit) withInherited(ctx context.Context, s secrets) secrets {
+	for _, f := range u.folder.needs(ctx) {
+		for _, output := range f.knownOutputs() {
+			s.addMarked(output.Value, output.Sensitive)
+		}
+	}
+	return s
 }
 
 func (s secrets) mask(text string) string {
