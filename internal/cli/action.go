@@ -31,7 +31,7 @@ const windDown = 1500 * time.Millisecond
 // message and an exit status.
 func (a *app) action(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
-		if err := a.applyFlags(); err != nil {
+		if err := a.applyFlags(command); err != nil {
 			return err
 		}
 		reporter := report.New(a.view(), a.flags.debug)
@@ -49,7 +49,15 @@ func (a *app) action(body func(ctx context.Context, args []string) error) func(*
 	}
 }
 
-func (a *app) applyFlags() error {
+// choosesTarget lists the flags that may not be empty, since an unset variable in CI would then pick a default.
+var choosesTarget = []string{"directory", "env", "region", "profile", "since", "from", "plan", "out"}
+
+func (a *app) applyFlags(command *cobra.Command) error {
+	for _, name := range choosesTarget {
+		if flag := command.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+			return diag.Input("usage", "--%s is empty", name)
+		}
+	}
 	a.flags.sandbox = a.flags.sandbox || a.flags.sandboxFaults != ""
 	switch {
 	case a.flags.parallel < 1:
@@ -60,7 +68,7 @@ func (a *app) applyFlags() error {
 		if err := os.Chdir(a.flags.dir); err != nil {
 			return diag.Input("usage", "-C %s: %v", a.flags.dir, errors.Unwrap(err))
 		}
-		a.flags.dir = ""
+		a.flags.dir = "."
 	}
 	return nil
 }

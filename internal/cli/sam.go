@@ -17,6 +17,7 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/engine"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/samconfig"
+	"github.com/firstgo-dev/firstgo/internal/project"
 	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
@@ -71,15 +72,15 @@ func (a *app) samSubcommand(use, short string, run func(context.Context, *worksp
 			return diag.Input("usage", "sam %s takes no argument %q", command.Name(), report.Clean(strings.SplitN(flags.Arg(flags.NArg()-1), "=", 2)[0])).
 				Then("see: %s --help", command.CommandPath())
 		}
-		if err := a.applyFlags(); err != nil { // samconfig is looked for where -C leads
+		if err := a.applyFlags(command); err != nil { // samconfig is looked for where -C leads
 			return err
 		}
-		settings, err := samconfig.Resolve(samconfig.Query{Command: command.Name(), Dir: ".", Read: document.ReadFile, Given: given, Environment: true})
+		settings, err := a.samSettings(command.Name(), given)
 		if err != nil {
 			return err
 		}
 		settings.Build.Only = flags.Arg(0)
-		a.flags.debug, a.flags.plain = settings.Debug, settings.NoProgressBar
+		a.flags.debug, a.flags.plain, a.flags.profile = settings.Debug, settings.NoProgressBar, settings.Profile
 		if slices.ContainsFunc(given, func(s samconfig.Setting) bool { return s.Key == "--region" }) {
 			a.flags.region = settings.Region
 		}
@@ -92,6 +93,33 @@ func (a *app) samSubcommand(use, short string, run func(context.Context, *worksp
 		})(command, nil)
 	}
 	return command
+}
+
+// samSettings reads samconfig. --env and --config-env each stand for the other
+// where it has that name, so that an environment's guard and its stack go together.
+func (a *app) samSettings(command string, given []samconfig.Setting) (samconfig.Settings, error) {
+	query := samconfig.Query{Command: command, Dir: ".", Read: document.ReadFile, Given: given, Environment: true}
+	settings, err := samconfig.Resolve(query)
+	at := slices.IndexFunc(given, func(s samconfig.Setting) bool { return s.Key == "--config-env" })
+	switch {
+	case at < 0 && a.flags.env != "" && settings.Config.Path != "":
+		query.Given = append(query.Given, samconfig.Flag("config-env", []string{a.flags.env}))
+		return samconfig.Resolve(query)
+	case at >= 0 && a.flags.env == "" && err == nil:
+		tree, _, err := project.WorkingTree(".")
+		if err != nil {
+			return settings, err
+		}
+		config, err := project.ReadConfig(tree)
+		if err != nil {
+			return settings, err
+		}
+		name, _ := given[at].Text()
+		if _, defined := config.Environments[name]; defined {
+			a.flags.env = name
+		}
+	}
+	return settings, err
 }
 
 // describeSAMFlags puts SAM's flags in the help. samconfig parses them.

@@ -25,13 +25,6 @@ func (s *selection) register(command *cobra.Command) {
 	command.Flags().BoolVar(&s.all, "all", false, "take every unit below this folder")
 	command.Flags().StringVar(&s.since, "since", "", "take the units changed since this git `ref`, or since each was \"deployed\", and their dependents")
 	command.MarkFlagsMutuallyExclusive("all", "since")
-	// An unset variable in CI must not turn "what changed" into "everything".
-	command.PreRunE = func(command *cobra.Command, _ []string) error {
-		if command.Flags().Changed("since") && s.since == "" {
-			return diag.Input("usage", "--since is empty")
-		}
-		return nil
-	}
 }
 
 // chosen is a project, the units that a command works on, and an engine for them.

@@ -73,6 +73,9 @@ func (a *app) workspace(ctx context.Context, rule environmentRule) (w *workspace
 		Role: environment.Role, Account: environment.Account, Stall: w.stall, Dial: a.Dial,
 	}
 	w.stateDir = w.tree.OnDisk(path.Join(w.tree.Dir, ".firstgo"))
+	if !a.flags.sandbox && w.config.Version == 0 && project.InRepository(w.tree) {
+		w.stateDir = w.tree.OnDisk(".firstgo") // one history and one lock, whichever folder a run starts in
+	}
 	if a.flags.sandbox {
 		w.stateDir = filepath.Join(w.stateDir, "sandbox")
 		if options.Dial, err = w.openSandbox(ctx, environment.Account); err != nil {

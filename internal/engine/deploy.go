@@ -103,6 +103,9 @@ func (a *attempt) deploy(ctx context.Context) (err error) {
 	}
 	a.job.result.Artifacts = a.applied.Artifacts
 	if err := a.verify(ctx, a.job, a.unit, a.applied); err != nil {
+		if a.job.saved != nil && !a.job.result.Applied && isDrift(ctx, err) {
+			return a.job.saved.stale("it found nothing to change, and now " + diag.From(err).Summary)
+		}
 		return err
 	}
 	if finisher, ok := a.unit.(unit.Finisher); ok {

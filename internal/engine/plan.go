@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
-	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/state"
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
@@ -63,8 +62,11 @@ func (r *run) plan(ctx context.Context, j *job, keep bool) error {
 	}
 	j.showPlan(ctx, plan)
 	if plan.Current != nil {
-		j.result.Status = unit.Unchanged
-		report.Show(ctx, report.TypeSuccess, "no changes", nil, nil)
+		j.Check = nil // it may invoke a function, and a plan runs nothing
+		if err := r.verify(ctx, j, u, *plan.Current); err != nil {
+			return err
+		}
+		j.showEnd(ctx)
 		return nil
 	}
 	j.result.Status = unit.Planned

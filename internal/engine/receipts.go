@@ -41,17 +41,21 @@ func (e *Engine) Status(ctx context.Context, selected []unit.Definition) []Resul
 			j.showEnd(ctx)
 			return nil
 		}
-		// Only an observation is drift. Not being able to look is a failure.
-		explained := explain(ctx, err)
-		if ctx.Err() != nil || cloud.Code(err) != "" || cloud.Transient(err) || explained.BadInput || proc.Exit(err) != nil ||
-			slices.Contains([]string{"error", "unverified", "program-missing", "program-not-runnable"}, explained.Code) {
+		if !isDrift(ctx, err) {
 			return err
 		}
-		j.result.Status, j.result.Error = unit.Drifted, explained
-		report.Fail(ctx, explained)
+		j.result.Status, j.result.Error = unit.Drifted, explain(ctx, err)
+		report.Fail(ctx, j.result.Error)
 		return nil
 	})
 	return r.results()
+}
+
+// isDrift reports whether a failure to verify is an observation, and not a failure to look.
+func isDrift(ctx context.Context, err error) bool {
+	explained := explain(ctx, err)
+	return ctx.Err() == nil && cloud.Code(err) == "" && !cloud.Transient(err) && !explained.BadInput && proc.Exit(err) == nil &&
+		!slices.Contains([]string{"error", "unverified", "program-missing", "program-not-runnable"}, explained.Code)
 }
 
 // Histories returns each unit's receipts, newest first, at most limit of them.

@@ -142,7 +142,7 @@ func (e *entry) define(ctx context.Context) (unit.Definition, error) {
 	}
 	settings, check := document.Get(e.merged, e.kind.Name), document.Get(e.merged, "check")
 	d, err := e.kind.Declare(ctx, e.tree, unit.Declaration{
-		Name: e.name, File: e.config.file, Line: e.line,
+		Name: e.name, File: e.config.file, Line: e.line, EnvDefined: document.Get(e.config.root, "environments", e.tree.Env) != nil,
 		Decode: func(into any, upstream unit.Upstream) error {
 			return e.decode("."+e.kind.Name, settings, into, upstream)
 		},

@@ -26,6 +26,7 @@ func (c *Config) expand(node *yaml.Node, environment string, upstream unit.Upstr
 		if !strings.Contains(scalar.Value, "${") {
 			continue
 		}
+		before := scalar.Value
 		scalar.Value = reference.ReplaceAllStringFunc(scalar.Value, func(written string) string {
 			if strings.HasPrefix(written, "$$") {
 				return written[1:]
@@ -39,6 +40,10 @@ func (c *Config) expand(node *yaml.Node, environment string, upstream unit.Upstr
 			}
 			return written
 		})
+		// An empty setting would fall back on a default, and so on another target. Deeper down it is only a value.
+		if scalar.Value == "" && upstream != nil && failure == nil && slices.Contains(node.Content, scalar) {
+			failure = diag.Input("unset-variable", "%s is empty, and this setting cannot be", before).At(c.file, scalar.Line)
+		}
 		// Unquoted, the result may be a number or a boolean, but never null.
 		if scalar.Tag = ""; scalar.Style != 0 || document.IsNull(scalar) {
 			scalar.Tag = "!!str"
@@ -86,7 +91,7 @@ func (c *Config) checkKnown(node *yaml.Node, environment string) error {
 	for source, keys := range outputsUsed(node) {
 		anything[source] = unit.Outputs{}
 		for _, key := range keys {
-			anything[source][key] = ""
+			anything[source][key] = "?"
 		}
 	}
 	_, err := c.expand(node, environment, anything)

@@ -97,6 +97,8 @@ type Declaration struct {
 	// File and Line locate the entry, for errors.
 	File string
 	Line int
+	// EnvDefined says that firstgo.yaml defines the chosen environment.
+	EnvDefined bool
 	// Decode fills the kind's Settings struct, with ${…} expanded. With nil, what
 	// cannot be known yet stays as it was written.
 	Decode func(into any, upstream Upstream) error

@@ -34,14 +34,8 @@ func (s *Stack) Build(ctx context.Context) (unit.Artifacts, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.introduce(ctx, src)
-	if s.mode != packaging {
-		if err := src.check(ctx, template.Certain); err != nil {
-			return nil, err
-		}
-		if err := s.checkGiven(ctx, src.Template); err != nil {
-			return nil, err
-		}
+	if err := s.checkFiles(ctx, src); err != nil {
+		return nil, err
 	}
 	if err := s.checkAssets(src); err != nil {
 		return nil, err
@@ -63,6 +57,17 @@ func (s *Stack) Build(ctx context.Context) (unit.Artifacts, error) {
 		return err
 	})
 	return slices.DeleteFunc(artifacts, func(a unit.Artifact) bool { return a.Local == "" }), err
+}
+
+// checkFiles judges the templates and the values given for them.
+func (s *Stack) checkFiles(ctx context.Context, src *source) error {
+	if s.introduce(ctx, src); s.mode == packaging {
+		return nil
+	}
+	if err := src.check(ctx, template.Certain); err != nil {
+		return err
+	}
+	return s.checkGiven(ctx, src.Template)
 }
 
 // each works on assets in parallel, and places a failure at its asset's line.
@@ -94,8 +99,8 @@ func (s *Stack) introduce(ctx context.Context, src *source) {
 		report.Warn(ctx, "using the build in %s, which may be stale: %s is newer; build again if that matters", filepath.Dir(src.File), src.outdated)
 	case src.prebuilt:
 		report.Info(ctx, "using the build in %s", filepath.Dir(src.File))
-	case src.outdated != "":
-		report.Info(ctx, "building from the sources, since %s is newer than SAM's build", src.outdated)
+	case src.passedOver:
+		report.Info(ctx, "building from the sources; to ship SAM's build instead, use firstgo sam deploy")
 	}
 }
 

@@ -1,13 +1,13 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/firstgo-dev/firstgo/internal/artifact/bucket"
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/cfn"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
@@ -24,11 +24,13 @@ type deployed struct {
 	// At is when this was made. Reads that lag are put up with for a short while after it.
 	At time.Time `json:"at,omitzero"`
 
-	// The template is at URL, or else is Body, less the defaults of its secrets.
+	// The template is Body, less the defaults of its secrets, or else is at URL.
 	// Both are empty if it has a secret elsewhere.
 	URL         string `json:"template_url,omitempty"`
 	Body        string `json:"template,omitempty"`
 	Fingerprint string `json:"fingerprint"`
+	// Sent is that template's fingerprint, if CloudFormation saw no need to take it and Fingerprint is the live one's.
+	Sent string `json:"sent,omitempty"`
 
 	// Parameters holds every value that is no secret, and Checked those that can be compared with the live ones.
 	Parameters map[string]string `json:"parameters,omitempty"`
@@ -53,7 +55,6 @@ type function struct {
 	// Digest is of its zip or image. It is empty for code that firstgo has not seen.
 	Digest      string `json:"digest,omitempty"`
 	Location    string `json:"location,omitempty"`
-	Inline      bool   `json:"inline,omitempty"`
 	Conditional bool   `json:"conditional,omitempty"`
 	// Alias says that SAM publishes an alias, through which it must be verified.
 	Alias bool `json:"alias,omitempty"`
@@ -66,14 +67,13 @@ func (p *publication) describe(body []byte, chosen parameters, proposal cfn.Prop
 		PinnedAliases: p.PinnedAliases, TaskDefinitions: p.TaskDefinitions,
 	}
 	for _, parameter := range p.Parameters() {
-		// CloudFormation respells lists, and the defaults that YAML reads as other types.
 		value, known := chosen.known[parameter.Name]
-		if known && !slices.Contains(chosen.defaulted, parameter.Name) && !strings.Contains(parameter.Type, "List") && !parameter.FromSSM() {
+		if known && parameter.ReadsBack(value, slices.Contains(chosen.defaulted, parameter.Name)) {
 			d.Checked[parameter.Name] = value
 		}
 	}
 	for _, lambda := range p.Functions {
-		f := function{Resource: lambda.Resource, Inline: lambda.Inline, Conditional: lambda.Conditional, Alias: lambda.Alias, Digest: bucket.DigestOf(lambda.Key)}
+		f := function{Resource: lambda.Resource, Conditional: lambda.Conditional, Alias: lambda.Alias}
 		if artifact, published := p.artifacts.Named(lambda.Resource); published {
 			f.Digest, f.Location = artifact.Digest, artifact.Location
 		}
@@ -97,8 +97,8 @@ func (s *Stack) restoredGoal(_ context.Context, applied unit.Applied, live *cfn.
 	g := &goal{proposal: s.proposal(), upload: func(context.Context) error { return nil }}
 	g.proposal.URL, g.proposal.Body, g.proposal.Tags, g.proposal.Parameters = d.URL, d.Body, d.Tags, map[string]string{}
 	g.proposal.Capabilities = slices.Compact(slices.Sorted(slices.Values(slices.Concat(d.Capabilities, s.settings.Capabilities))))
-	if d.Body != "" {
-		d.Fingerprint = template.Fingerprint(d.Body)
+	if d.Fingerprint, d.Sent = cmp.Or(d.Sent, d.Fingerprint), ""; d.Body != "" {
+		g.proposal.URL, d.Fingerprint = "", template.Fingerprint(d.Body)
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.Parameters)) {
 		value := d.Parameters[name]

@@ -1,7 +1,6 @@
 package stack
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -63,14 +62,15 @@ func (s *Stack) chooseParameters(ctx context.Context, src *source, live *cfn.Sta
 		if live.Deployed() {
 			liveValue, isLive = live.Parameters[p.Name]
 		}
-		hidden := p.NoEcho || (isLive && !given && strings.Trim(liveValue, "*") == "" && len(liveValue) >= 4)
+		// A plain parameter may be handed a secret, such as another unit's output.
+		hidden := p.NoEcho || report.Secrets(ctx).Mask(value) != value || (!given && isMasked(liveValue))
 		switch {
 		case given:
 			chosen.send[p.Name] = value
 			chosen.sources = append(chosen.sources, fmt.Sprintf("%s is %s, from %s", p.Name, show(value, hidden), sources[p.Name]))
 		case isLive:
 			value, chosen.keep = liveValue, append(chosen.keep, p.Name)
-			if !hidden && p.HasDefault && !sameValue(p.Default, value) {
+			if !hidden && p.HasDefault && p.ReadsBack(p.Default, true) && !sameValue(p.Default, value) {
 				chosen.kept = append(chosen.kept, fmt.Sprintf("%s keeps its live value %q; the template's default is %q", p.Name, value, p.Default))
 			}
 		case p.HasDefault:
@@ -79,7 +79,6 @@ func (s *Stack) chooseParameters(ctx context.Context, src *source, live *cfn.Sta
 			missing = append(missing, p)
 		}
 		if hidden {
-			report.Secrets(ctx).Add(chosen.send[p.Name])
 			chosen.secret = append(chosen.secret, p.Name)
 		} else {
 			chosen.known[p.Name] = value
@@ -111,6 +110,9 @@ func (src *source) assumed(name string) (string, bool) {
 	return value, used
 }
 
+// isMasked reports whether CloudFormation has hidden a NoEcho value.
+func isMasked(live string) bool { return len(live) >= 4 && strings.Trim(live, "*") == "" }
+
 func show(value string, hidden bool) string {
 	if hidden {
 		return diag.Masked
@@ -122,10 +124,9 @@ func show(value string, hidden bool) string {
 }
 
 // sameValue compares a value with one that was read back, which may have lost
-// its spaces, its characters outside ASCII, or the spelling of a number.
+// its characters outside ASCII, and the spaces around it or its items.
 func sameValue(sent, live string) bool {
-	bare := func(text string) string { return strings.Join(strings.Fields(template.AsReadBack(text)), "") }
-	a, errA := strconv.ParseFloat(sent, 64)
-	b, errB := strconv.ParseFloat(live, 64)
-	return bare(sent) == bare(live) || (cmp.Or(errA, errB) == nil && a == b && strings.Contains(sent+live, "."))
+	return slices.EqualFunc(strings.Split(template.AsReadBack(sent), ","), strings.Split(template.AsReadBack(live), ","), func(a, b string) bool {
+		return strings.TrimSpace(a) == strings.TrimSpace(b)
+	})
 }

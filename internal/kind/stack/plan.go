@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/bucket"
+	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/cfn"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
@@ -88,7 +89,9 @@ func (s *Stack) Plan(ctx context.Context, request unit.Request) (plan unit.Plan,
 	if err != nil {
 		return plan, err
 	}
-	plan.Target, err = s.Target(ctx)
+	if plan.Target, err = s.Target(ctx); err == nil && s.settings.Region != "" && s.settings.Region != plan.Target.Region {
+		report.Warn(ctx, "samconfig says %s, and this run is in %s, which --region or the environment chose", s.settings.Region, plan.Target.Region)
+	}
 	return plan, err
 }
 
@@ -111,6 +114,11 @@ func (s *Stack) goal(ctx context.Context, built unit.Artifacts, live *cfn.Stack)
 	src, err := s.open(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if len(built) > 0 && built[0].Local == "" { // promoted, so Build has not checked the files
+		if err := s.checkFiles(ctx, src); err != nil {
+			return nil, err
+		}
 	}
 	chosen, err := s.chooseParameters(ctx, src, live)
 	if err != nil {
@@ -192,6 +200,9 @@ func (s *Stack) planToward(ctx context.Context, client *cfn.Client, g *goal, liv
 	if same, err := g.matches(ctx, client, live); err != nil {
 		return plan, err
 	} else if same {
+		if len(g.body) <= template.MaxInline { // it may never have been uploaded, and has no NoEcho parameter
+			g.Deployed.Body = g.body
+		}
 		plan.Current = g.current(live)
 		return plan, nil
 	}
@@ -215,7 +226,7 @@ func (s *Stack) planToward(ctx context.Context, client *cfn.Client, g *goal, liv
 	} else if idle, err := g.changesNothing(ctx, client, live); err != nil {
 		return plan, err
 	} else if idle {
-		plan.Current = g.current(live)
+		plan.Current, plan.Notes = g.current(live), g.notes
 		return plan, nil
 	} else {
 		plan.Changes = g.ChangeSet.Changes
@@ -234,6 +245,9 @@ func (g *goal) matches(ctx context.Context, client *cfn.Client, live *cfn.Stack)
 		return false, nil
 	}
 	text, err := client.Template(ctx, live.ID)
+	if cloud.Denied(err) {
+		return false, nil
+	}
 	return strings.TrimSpace(text) == strings.TrimSpace(g.body), err
 }
 
@@ -263,16 +277,26 @@ func (g *goal) changesNothing(ctx context.Context, client *cfn.Client, live *cfn
 		return false, diag.New("change-set-failed", "CloudFormation found nothing to create").Then("check the conditions on the template's resources")
 	}
 	text, err := client.Template(ctx, live.ID)
-	if err != nil {
+	if cloud.Denied(err) {
+		return g.ChangeSet == nil, nil
+	} else if err != nil {
 		return false, err
 	}
 	if g.ChangeSet != nil {
 		if strings.TrimSpace(text) != strings.TrimSpace(g.body) {
 			return false, nil // its outputs may differ
 		}
-		return true, client.Discard(ctx, g.ChangeSet)
+		_ = client.Discard(ctx, g.ChangeSet) // one that is left behind does no harm
+		return true, nil
 	}
-	g.Deployed.Fingerprint = template.Fingerprint(text)
+	if kept := template.Fingerprint(text); kept != g.Deployed.Fingerprint {
+		g.Deployed.Sent, g.Deployed.Fingerprint = g.Deployed.Fingerprint, kept
+		g.notes = append(g.notes, "the template differs from the live one, but in no resource, so CloudFormation keeps the live one")
+	}
+	if p := g.proposal; (p.Role != "" && p.Role != live.Role) || (len(p.Tags) > 0 && !maps.EqualFunc(p.Tags, live.Tags, sameValue)) ||
+		slices.ContainsFunc(p.Notifications, func(topic string) bool { return !slices.Contains(live.Notifications, topic) }) {
+		g.Deployed.Gaps = append(g.Deployed.Gaps, "CloudFormation found no resource to change, so the stack did not get its new role, tags or topics")
+	}
 	for _, name := range slices.Sorted(maps.Keys(g.Deployed.Checked)) {
 		if liveValue, isLive := live.Parameters[name]; !isLive || !sameValue(g.Deployed.Checked[name], liveValue) {
 			delete(g.Deployed.Checked, name)

@@ -3,13 +3,17 @@ package stack
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/document"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/samconfig"
 	"github.com/firstgo-dev/firstgo/internal/unit"
@@ -34,6 +38,10 @@ func (p *stackProject) definition() unit.Definition {
 		s, err := p.open(document.ReadFile, upstream, "")
 		if err != nil {
 			return nil, err
+		}
+		if s.settings.NoExecute {
+			return nil, diag.Input("unsupported", "no_execute_changeset is set, and here the command decides whether a change set runs").At(s.settings.Config.Path, 0).
+				Then("use firstgo sam deploy; or remove the key, and use firstgo plan --out and deploy --plan")
 		}
 		s.tools = p.tools(ctx)
 		s.aws = s.tools.AWS.WithDefaults(s.settings.Region, s.settings.Profile)
@@ -77,8 +85,9 @@ func (p *stackProject) open(read samconfig.Reader, upstream unit.Upstream, env s
 	// The first reading is only to learn which environments there are.
 	probe, _ := samconfig.Resolve(query)
 	env = cmp.Or(env, d.ConfigEnv)
-	// Only a declared unit may fall back on the default: for a discovered one, --env prod would deploy the wrong stack.
-	if env == "" && probe.Config.Path != "" && (p.declaration == nil || slices.Contains(probe.Config.Envs(), p.tree.Env)) {
+	// Falling back on samconfig's default could deploy the wrong stack, unless firstgo.yaml speaks for this environment.
+	covered := p.declaration != nil && (p.declaration.EnvDefined || d.Stack != "")
+	if env == "" && probe.Config.Path != "" && (!covered || slices.Contains(probe.Config.Envs(), p.tree.Env)) {
 		env = p.tree.Env
 	}
 	query.Given = append(query.Given, samconfig.Flag("config-env", []string{env}))
@@ -87,7 +96,9 @@ func (p *stackProject) open(read samconfig.Reader, upstream unit.Upstream, env s
 		return nil, err
 	}
 	s := &Stack{settings: settings, dir: query.Dir, mode: building}
-	s.settings.NoExecute = false
+	if settings.FailOnEmpty {
+		s.settings.Warnings = append(s.settings.Warnings, diag.Input("unsupported", "fail_on_empty_changeset counts only for firstgo sam deploy").At(settings.Config.Path, 0))
+	}
 
 	query.Command = "build"
 	query.Given = slices.DeleteFunc(query.Given, func(given samconfig.Setting) bool { return given.Key != "config_file" && given.Key != "--config-env" })
@@ -121,10 +132,15 @@ func (p *stackProject) folderName() string {
 	return name
 }
 
-// folderTag tells apart two folders of one name in a repository.
+var remoteURL = regexp.MustCompile(`(?m)^\s*url\s*=.*[/:]([^/:\s]+/[^/\s]+?)(?:\.git)?/?\s*$`)
+
+// folderTag tells this folder from every other of its name: by its repository or, failing that, by this machine.
 func (p *stackProject) folderTag() string {
-	if _, err := fs.Stat(p.tree.FS, ".git"); err != nil || p.dir == "." {
-		return p.folderName()
+	host, _ := os.Hostname()
+	place := host + p.tree.Root
+	config, _ := fs.ReadFile(p.tree.FS, ".git/config")
+	if match := remoteURL.FindSubmatch(config); match != nil {
+		place = string(match[1])
 	}
-	return notInStackName.ReplaceAllString(p.dir, "-")
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(place+"/"+p.dir)))
 }

@@ -53,7 +53,7 @@ func TestSAMsBuildIsUsedWithAWarning(t *testing.T) {
 	play(t, twoFunctions, func(s *scene.Scene) {
 		s.Write(".aws-sam/build/template.yaml", strings.NewReplacer("CodeUri: api", "CodeUri: Api", "CodeUri: worker", "CodeUri: Api").Replace(twoFunctions))
 		s.Write(".aws-sam/build/Api/app.py", "BUILT = 1\n")
-		s.Run(0, "deploy --yes").Says("using the build in").Omits("stale")
+		s.Run(0, "sam deploy").Says("using the build in").Omits("stale")
 		if serving(s, "api") != serving(s, "worker") {
 			t.Error("the sources were deployed, not the build")
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/build"
 	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/document"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
 	"github.com/firstgo-dev/firstgo/internal/report"
 )
@@ -48,6 +49,8 @@ type source struct {
 	record   *buildRecord
 	// outdated, if set, is a source file that is newer than SAM's build.
 	outdated string
+	// passedOver says that SAM's build is there and is not used.
+	passedOver bool
 }
 
 // open chooses between the sources and a build of them, as SAM does, and reads the templates.
@@ -57,8 +60,9 @@ func (s *Stack) open(ctx context.Context) (*source, error) {
 	src := &source{}
 	switch {
 	case s.mode == building && exists(built) && readRecord(built) == nil && (err != nil || slices.Contains(templateNames, relative(s.dir, path))):
-		// A build that SAM made serves unless it is outdated and we can do better.
-		if src.outdated = s.newerSource(ctx, path, built); src.outdated == "" || !s.canBuild(ctx, path) {
+		// File times cannot prove SAM's build current, so it serves only where we cannot build.
+		if src.passedOver = s.canBuild(ctx, path); !src.passedOver {
+			src.outdated = s.newerSource(ctx, path, built)
 			path, err, src.prebuilt = built, nil, true
 		}
 	case s.mode != building && s.builtTemplate() != "":
@@ -121,7 +125,7 @@ func load(ctx context.Context, path string, options template.Options) (*template
 func (s *Stack) canBuild(ctx context.Context, path string) bool {
 	tree, err := load(ctx, path, s.templateOptions())
 	return err == nil && s.unbuildable == nil && !slices.ContainsFunc(tree.All(), func(asset *template.Asset) bool {
-		return buildable(asset) && build.Check(s.job(asset)) != nil
+		return asset.Body == template.Code && (!exists(asset.Path) || (buildable(asset) && build.Check(s.job(asset)) != nil))
 	})
 }
 
@@ -142,6 +146,8 @@ func (s *Stack) newerSource(ctx context.Context, sourcePath, builtPath string) (
 	for _, asset := range tree.All() {
 		if asset.Body == template.Code || asset.Body == template.Nested {
 			paths = append(paths, asset.Path)
+		} else if hasDockerfile(asset) {
+			paths = append(paths, template.Join(asset.Lambda.Dir, document.TextAt(asset.Lambda.Metadata, "DockerContext")))
 		}
 	}
 	for _, path := range slices.Compact(paths) {
@@ -152,7 +158,8 @@ func (s *Stack) newerSource(ctx context.Context, sourcePath, builtPath string) (
 			case entry.IsDir() && name != path && (entry.Name()[0] == '.' || slices.Contains([]string{"node_modules", "__pycache__", "target", "obj"}, entry.Name())):
 				return fs.SkipDir
 			}
-			if info, err := entry.Info(); err == nil && !entry.IsDir() && info.ModTime().After(built.ModTime()) {
+			// A folder's time tells of a deletion, except where tools keep their own files.
+			if info, err := entry.Info(); err == nil && (!entry.IsDir() || !exists(filepath.Join(name, ".aws-sam"))) && info.ModTime().After(built.ModTime()) {
 				newer = name
 				return fs.SkipAll
 			}

@@ -5,7 +5,9 @@ package stack
 
 import (
 	"context"
+	"maps"
 	"regexp"
+	"slices"
 	"sync"
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/build"
@@ -16,6 +18,8 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/cfn"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/samconfig"
+	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
+	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
@@ -93,11 +97,20 @@ func (s *Stack) Outputs(ctx context.Context) (unit.Outputs, error) {
 	if s.verified != nil {
 		return s.verified.Outputs, nil
 	}
-	_, live, err := s.live(ctx)
+	client, live, err := s.live(ctx)
 	if err != nil || !live.Deployed() {
 		return unit.Outputs{}, err
 	}
-	return live.Outputs, nil
+	if !slices.ContainsFunc(slices.Collect(maps.Values(live.Parameters)), isMasked) {
+		return live.Outputs, nil
+	}
+	text, err := client.Template(ctx, live.ID)
+	if t, unreadable := template.Parse(live.Name, []byte(text)); unreadable == nil {
+		for _, name := range t.SecretOutputs() {
+			report.Secrets(ctx).Add(live.Outputs[name])
+		}
+	}
+	return live.Outputs, err
 }
 
 func (s *Stack) live(ctx context.Context) (*cfn.Client, *cfn.Stack, error) {

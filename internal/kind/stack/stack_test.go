@@ -1,13 +1,9 @@
 package stack_test
 
 import (
-	"archive/zip"
-	"bytes"
 	"encoding/base64"
 	"encoding/hex"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -174,12 +170,7 @@ Outputs:
 		s.Run(0, "status").Omits("hunter2")
 		s.Edit("template.yaml", "DelaySeconds: 2", "DelaySeconds: 3")
 		s.Run(1, "sam deploy --parameter-overrides Token=bad-hunter2").Omits("hunter2").Says(`refused \*\*\*\*`)
-		_ = filepath.WalkDir(".firstgo", func(path string, _ fs.DirEntry, _ error) error {
-			if data, _ := os.ReadFile(path); bytes.Contains(data, []byte("hunter2")) {
-				t.Errorf("%s holds a secret:\n%s", path, data)
-			}
-			return nil
-		})
+		wantNoRecordOf(t, "hunter2")
 	})
 }
 
@@ -353,11 +344,7 @@ func TestLostRepliesRepeatNothing(t *testing.T) {
 func TestCodeChangedBehindTheStacksBack(t *testing.T) {
 	play(t, twoFunctions, func(s *scene.Scene) {
 		s.Run(0, "deploy --yes")
-		var patch bytes.Buffer
-		archive := zip.NewWriter(&patch)
-		must(must(archive.Create("app.py")).Write([]byte("HOTFIX = 1\n")))
-		must(0, archive.Close())
-		must(lambda.NewFromConfig(s.Admin()).UpdateFunctionCode(s.T.Context(), &lambda.UpdateFunctionCodeInput{FunctionName: aws.String("worker"), ZipFile: patch.Bytes()}))
+		overwrite(s, "worker")
 		s.Run(1, "deploy --yes").Says("the code of Worker was changed behind the stack's back", "update-function-code --function-name worker")
 		s.Run(3, "status --exit-code").Says("drifted")
 	})

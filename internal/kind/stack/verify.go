@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -32,7 +34,7 @@ func (s *Stack) Verify(ctx context.Context, applied unit.Applied) (evidence unit
 	if err != nil {
 		return evidence, err
 	}
-	v := &verifier{Stack: s, deployed: d}
+	v := &verifier{Stack: s, deployed: d, sources: map[string]map[string]template.Source{}}
 	if v.cfn, err = cfn.New(ctx, s.aws); err != nil {
 		return evidence, err
 	}
@@ -42,16 +44,14 @@ func (s *Stack) Verify(ctx context.Context, applied unit.Applied) (evidence unit
 		return evidence, err
 	}
 	s.verified, evidence.Gaps = v.live, d.Gaps
-	evidence.Observed = []string{fmt.Sprintf("stack %s is %s, with this template and these parameters", v.live.Name, v.live.Status)}
+	what := map[bool]string{true: "this template", false: "the resources of this template"}[d.Sent == ""]
+	evidence.Observed = []string{fmt.Sprintf("stack %s is %s, with %s and these parameters", v.live.Name, v.live.Status, what)}
 
-	checks := v.serviceChecks()
-	if len(d.Functions) > 0 {
-		functions, err := v.functionChecks(ctx)
-		if err != nil {
-			return evidence, err
-		}
-		checks = append(functions, checks...)
+	checks, err := v.functionChecks(ctx)
+	if err != nil {
+		return evidence, err
 	}
+	checks = append(checks, v.serviceChecks()...)
 	found := make([]unit.Evidence, len(checks))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(checksAtOnce)
@@ -78,7 +78,10 @@ type verifier struct {
 	deployed
 	cfn       *cfn.Client
 	live      *cfn.Stack
+	text      string // its template
 	resources []cfn.Resource
+	// sources holds what each live template says of its functions, by the path of its stack.
+	sources map[string]map[string]template.Source
 }
 
 // patiently repeats look while it reports lag, for as long as lag could explain it.
@@ -88,7 +91,7 @@ func (v *verifier) patiently(ctx context.Context, what string, look func(context
 }
 
 func drift(format string, args ...any) error {
-	return wait.Lagging(diag.New("stack-drift", format, args...).Then("deploy again to put it back, or find what else deploys this stack"))
+	return wait.Lagging(diag.New("stack-drift", format, args...).Then("to put it back, deploy again with the values that you want; or find what else deploys this stack"))
 }
 
 func (v *verifier) checkStack(ctx context.Context) (err error) {
@@ -113,11 +116,10 @@ func (v *verifier) checkStack(ctx context.Context) (err error) {
 	case !v.live.Steady():
 		return drift("stack %s is %s", name, v.live.Status)
 	}
-	text, err := v.cfn.Template(ctx, v.StackID)
-	if err != nil {
+	if v.text, err = v.cfn.Template(ctx, v.StackID); err != nil {
 		return err
 	}
-	if template.Fingerprint(text) != v.Fingerprint {
+	if template.Fingerprint(v.text) != v.Fingerprint {
 		return drift("stack %s has another template than the one that was deployed", name)
 	}
 	for _, parameter := range slices.Sorted(maps.Keys(v.Checked)) {
@@ -136,12 +138,52 @@ func (v *verifier) checkStack(ctx context.Context) (err error) {
 	return nil
 }
 
-func (v *verifier) resource(path string) (cfn.Resource, bool) {
-	at := slices.IndexFunc(v.resources, func(r cfn.Resource) bool {
-		return r.Path == path && r.PhysicalID != "" && r.Status != "DELETE_COMPLETE"
+// sourceOf reads where a function's code should come from, out of the live stack that holds it.
+func (v *verifier) sourceOf(ctx context.Context, function string) (template.Source, error) {
+	owner, id := path.Split(function)
+	if _, read := v.sources[owner]; !read {
+		var err error
+		if v.sources[owner], err = v.readSources(ctx, strings.TrimSuffix(owner, "/")); err != nil {
+			return template.Source{}, err
+		}
+	}
+	return v.sources[owner][id], nil
+}
+
+// readSources returns nothing for a stack that cannot be made out, which leaves its functions unverified.
+func (v *verifier) readSources(ctx context.Context, nested string) (_ map[string]template.Source, err error) {
+	live, text := v.live, v.text
+	if resource, found := v.resource(nested); found {
+		if live, err = v.cfn.Describe(ctx, resource.PhysicalID); err != nil || live == nil {
+			return nil, err
+		}
+		if text, err = v.cfn.Template(ctx, live.ID); err != nil {
+			return nil, err
+		}
+	}
+	identity, err := v.aws.Identity(ctx)
+	values := map[string]string{
+		"AWS::AccountId": identity.Account, "AWS::Region": identity.Region, "AWS::Partition": identity.Partition, "AWS::StackName": live.Name,
+		"AWS::URLSuffix": map[bool]string{false: "amazonaws.com", true: "amazonaws.com.cn"}[identity.Partition == "aws-cn"],
+	}
+	t, unreadable := template.Parse(live.Name, []byte(text))
+	if err != nil || unreadable != nil {
+		return nil, err
+	}
+	for _, p := range t.Parameters() {
+		if !p.NoEcho && !p.FromSSM() {
+			values[p.Name] = live.Parameters[p.Name]
+		}
+	}
+	return t.Sources(values), nil
+}
+
+func (v *verifier) resource(at string) (cfn.Resource, bool) {
+	index := slices.IndexFunc(v.resources, func(r cfn.Resource) bool {
+		return r.Path == at && r.PhysicalID != "" && r.Status != "DELETE_COMPLETE"
 	})
-	if at < 0 {
+	if index < 0 {
 		return cfn.Resource{}, false
 	}
-	return v.resources[at], true
+	return v.resources[index], true
 }

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
@@ -20,6 +21,7 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/cfn"
+	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
 	"github.com/firstgo-dev/firstgo/internal/unit"
 	"github.com/firstgo-dev/firstgo/internal/wait"
 )
@@ -31,15 +33,27 @@ func (v *verifier) functionChecks(ctx context.Context) ([]check, error) {
 	}
 	api := lambda.NewFromConfig(config)
 	var checks []check
-	for _, f := range v.Functions {
-		resource, exists := v.resource(f.Resource)
-		if !exists {
-			continue // its condition is false
+	// The stack's list, not the template's: a remote template or a macro may have added some.
+	for _, resource := range v.resources {
+		if resource.Type != "AWS::Lambda::Function" || resource.PhysicalID == "" || resource.Status == "DELETE_COMPLETE" {
+			continue
 		}
-		c := &functionCheck{verifier: v, api: api, function: f, name: resource.PhysicalID}
+		f := function{Resource: resource.Path}
+		if at := slices.IndexFunc(v.Functions, func(known function) bool { return known.Resource == resource.Path }); at >= 0 {
+			f = v.Functions[at]
+		}
+		c := &functionCheck{verifier: v, api: api, function: f, name: resource.PhysicalID, updated: resource.Updated}
+		if f.Digest == "" {
+			if c.source, err = v.sourceOf(ctx, resource.Path); err != nil {
+				return nil, err
+			}
+			c.Digest, c.Alias = bucket.DigestOf(c.source.Key), c.source.Alias
+		}
 		checks = append(checks, func(ctx context.Context) (unit.Evidence, error) {
 			err := v.patiently(ctx, "function "+f.Resource, c.look)
-			if cloud.Denied(err) {
+			if errors.Is(err, errModified) {
+				return unit.Evidence{Gaps: []string{f.Resource + " " + err.Error()}}, nil
+			} else if cloud.Denied(err) {
 				return unit.Evidence{Gaps: []string{f.Resource + " could not be read: " + cloud.Message(err)}}, nil
 			}
 			return c.evidence, err
@@ -51,8 +65,12 @@ func (v *verifier) functionChecks(ctx context.Context) ([]check, error) {
 type functionCheck struct {
 	*verifier
 	function
-	api      *lambda.Client
-	name     string
+	api  *lambda.Client
+	name string
+	// source is what the live template says of code that firstgo did not publish.
+	source template.Source
+	// updated is when the stack last changed the function.
+	updated  time.Time
 	evidence unit.Evidence
 }
 
@@ -82,12 +100,35 @@ func (c *functionCheck) look(ctx context.Context) error {
 	switch {
 	case want != "":
 		c.evidence.Observed = []string{fmt.Sprintf("%s runs %.19s%s", c.Resource, running, through)}
-	case c.Inline:
-		c.evidence.Observed = []string{fmt.Sprintf("%s runs its inline code, and its last update succeeded%s", c.Resource, through)}
-	case len(c.evidence.Gaps) == 0:
+	case c.source.Inline && lastModified(latest).After(c.updated.Add(time.Second)):
+		return c.rereadResource(ctx)
+	case c.source.Inline:
+		c.evidence.Observed = []string{fmt.Sprintf("%s has its inline code, unmodified since the stack updated it%s", c.Resource, through)}
+	case c.source.Key != "":
 		c.gap("the code of %s comes from S3 under a name that says nothing of its content; package it with firstgo to have it checked", c.Resource)
+	case c.source.Image == "":
+		c.gap("%s runs %.19s, and what it should run cannot be worked out from its template", c.Resource, running)
 	}
 	return nil
+}
+
+func lastModified(f *lambda.GetFunctionOutput) time.Time {
+	at, _ := time.Parse("2006-01-02T15:04:05.999Z0700", aws.ToString(f.Configuration.LastModified))
+	return at
+}
+
+var errModified = errors.New("was modified after the stack last updated it, and inline code has no hash to compare")
+
+// rereadResource asks for another look, since the stack's own record may be what lags.
+func (c *functionCheck) rereadResource(ctx context.Context) error {
+	resources, err := c.cfn.Resources(ctx, c.StackID)
+	for _, resource := range resources {
+		if resource.Path == c.Resource && resource.Updated.After(c.updated) {
+			c.updated = resource.Updated
+			return wait.NotYet("the stack's record was behind")
+		}
+	}
+	return cmp.Or(err, wait.Lagging(errModified))
 }
 
 // read returns a version of the function once no update is running on it.
@@ -133,12 +174,12 @@ func runningDigest(f *lambda.GetFunctionOutput) string {
 	return "sha256:" + sum
 }
 
-// expected works out what a function should run when only CloudFormation knew its image. It is "" if that cannot be told.
+// expected works out what a function should run from the image that its template names. It is "" if that cannot be told.
 func (c *functionCheck) expected(ctx context.Context, f *lambda.GetFunctionOutput) (string, error) {
-	if f.Code == nil || aws.ToString(f.Code.ImageUri) == "" {
+	if c.source.Image == "" {
 		return "", nil
 	}
-	reference, err := image.ParseReference(aws.ToString(f.Code.ImageUri))
+	reference, err := image.ParseReference(c.source.Image)
 	if err != nil || reference.Digest != "" {
 		return reference.Digest, err
 	}

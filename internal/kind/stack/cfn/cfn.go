@@ -139,6 +139,8 @@ type Resource struct {
 	Path             string
 	Type, PhysicalID string
 	Status           string
+	// Updated is when the stack last changed it.
+	Updated time.Time
 }
 
 // Resources lists a stack's resources, and those of the stacks nested in it.
@@ -170,7 +172,7 @@ func (c *Client) ownResources(ctx context.Context, stackID string) ([]Resource, 
 	}
 	if err == nil && len(reply.StackResources) < describeLimit {
 		for _, r := range reply.StackResources {
-			resources = append(resources, Resource{aws.ToString(r.LogicalResourceId), aws.ToString(r.ResourceType), aws.ToString(r.PhysicalResourceId), string(r.ResourceStatus)})
+			resources = append(resources, Resource{aws.ToString(r.LogicalResourceId), aws.ToString(r.ResourceType), aws.ToString(r.PhysicalResourceId), string(r.ResourceStatus), aws.ToTime(r.Timestamp)})
 		}
 		return resources, nil
 	}
@@ -180,7 +182,7 @@ func (c *Client) ownResources(ctx context.Context, stackID string) ([]Resource, 
 			return nil, err
 		}
 		for _, r := range page.StackResourceSummaries {
-			resources = append(resources, Resource{aws.ToString(r.LogicalResourceId), aws.ToString(r.ResourceType), aws.ToString(r.PhysicalResourceId), string(r.ResourceStatus)})
+			resources = append(resources, Resource{aws.ToString(r.LogicalResourceId), aws.ToString(r.ResourceType), aws.ToString(r.PhysicalResourceId), string(r.ResourceStatus), aws.ToTime(r.LastUpdatedTimestamp)})
 		}
 	}
 	return resources, nil

@@ -8,6 +8,9 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/diag"
 )
 
+// choosesTarget lists the flags that may not be empty, since an unset variable would then pick a default.
+var choosesTarget = strings.Fields("template-file config-file config-env stack-name region profile role-arn")
+
 // ParseArgs takes a command's own flags out of args, and returns the rest. No
 // flag library reads SAM's line: it has flags that take every word up to the
 // next flag, and short ones of two letters.
@@ -38,7 +41,7 @@ func ParseArgs(command string, args []string) (given []Setting, rest []string, e
 				taken, args = append(taken, args[0]), args[1:]
 			}
 		}
-		if len(taken) == 0 {
+		if len(taken) == 0 || (taken[0] == "" && slices.Contains(choosesTarget, option.Name)) {
 			return nil, nil, diag.Input("usage", "%s needs a value", spelling)
 		}
 		if values[option.Name] == nil {

@@ -117,10 +117,6 @@ type Lambda struct {
 	Conditional bool
 	// Alias says that SAM publishes an alias for it.
 	Alias bool
-	// Inline says that the code is in the template.
-	Inline bool
-	// Key is the S3 key of code that is already uploaded, if it is known.
-	Key string
 
 	properties *yaml.Node
 }

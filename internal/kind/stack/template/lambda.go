@@ -28,7 +28,6 @@ func (s *scanner) scanLambda(r resource, property pathProperty) {
 	lambda := &Lambda{
 		Resource: s.prefix + r.id, Layer: strings.HasSuffix(r.kind(), "LayerVersion"), Metadata: document.Get(r.body, "Metadata"),
 		Dir: s.dir, Conditional: s.isConditional(r), Alias: get("AutoPublishAlias") != nil,
-		Inline: get("InlineCode") != nil || document.Get(code, "ZipFile") != nil,
 	}
 	if s.prefix == "" {
 		lambda.Dir = cmp.Or(s.options.BaseDir, s.dir)
@@ -41,7 +40,7 @@ func (s *scanner) scanLambda(r resource, property pathProperty) {
 	properties := document.Get(r.body, "Properties")
 	includes := document.HasCustomTag(properties) || document.Get(properties, "Fn::Transform") != nil
 	switch packageType, _ := s.text(get("PackageType")); {
-	case lambda.Inline:
+	case get("InlineCode") != nil || document.Get(code, "ZipFile") != nil:
 	case packageType == "Image" || get("ImageUri") != nil || document.Get(code, "ImageUri") != nil:
 		asset = s.image(r)
 	case code == nil && includes: // the code may be named in what is included
@@ -52,9 +51,6 @@ func (s *scanner) scanLambda(r resource, property pathProperty) {
 		}
 	default:
 		asset = s.local(r, []string{"Properties", property.path}, code, property)
-		if uri := document.TextAt(code); asset == nil {
-			lambda.Key = cmp.Or(uri, document.TextAt(code, "Key"), document.TextAt(code, "S3Key"))
-		}
 	}
 	if asset == nil {
 		return

@@ -110,6 +110,19 @@ type Parameter struct {
 // FromSSM reports whether the value names an SSM parameter, which AWS reads at each update.
 func (p Parameter) FromSSM() bool { return strings.HasPrefix(p.Type, "AWS::SSM::Parameter::Value") }
 
+var (
+	respeltNumber = regexp.MustCompile(`^[-+.]?\d[\w.:+-]*$`)
+	plainInteger  = regexp.MustCompile(`^(0|-?[1-9]\d{0,14})$`)
+)
+
+// ReadsBack reports whether CloudFormation can be relied on to give a value back
+// as it was written. It may respell a number, and a default that YAML 1.1 does not read as text.
+func (p Parameter) ReadsBack(value string, isDefault bool) bool {
+	number := respeltNumber.MatchString(value) && !plainInteger.MatchString(value)
+	boolean := yaml11Booleans[value] != "" || (strings.ToLower(value) != value && (strings.EqualFold(value, "true") || strings.EqualFold(value, "false")))
+	return !p.FromSSM() && !(number && p.Type == "Number") && !(isDefault && (number || boolean))
+}
+
 // Parameters returns the template's parameters in order.
 func (t *Template) Parameters() []Parameter {
 	var parameters []Parameter
