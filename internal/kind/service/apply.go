@@ -104,7 +104,7 @@ func (a *applier) checkBase(ctx context.Context, planned string) (live *types.Se
 }
 
 func (a *applier) stale() error {
-	return diag.New("stale", "service %s has changed since the plan was made", a.ecs()).Because(unit.ErrStale)
+	return diag.New("plan-stale", "service %s has changed since the plan was made", a.ecs()).Because(unit.ErrStale)
 }
 
 func (a *applier) update(ctx context.Context) error {

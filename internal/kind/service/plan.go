@@ -71,7 +71,7 @@ func (s *service) Plan(ctx context.Context, request unit.Request) (unit.Plan, er
 	p := &planner{service: s, request: request}
 	err := p.run(ctx)
 	if len(request.Pending) > 0 && (noCluster(err) || errors.Is(err, errAbsent) || errors.Is(err, image.ErrNoRepository)) {
-		err = diag.New("deferred", "%s; %s may create it", diag.From(err).Summary, diag.List(request.Pending, 3)).Because(unit.ErrDeferred)
+		err = diag.New("dependency-not-deployed", "%s; %s may create it", diag.From(err).Summary, diag.List(request.Pending, 3)).Because(unit.ErrDeferred)
 	}
 	return p.plan, err
 }

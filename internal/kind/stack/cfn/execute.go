@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,6 +59,9 @@ func (c *Client) Execute(ctx context.Context, set ChangeSet, version string, f F
 	if events, err := c.api.DescribeStackEvents(cloud.Ahead(ctx), &cloudformation.DescribeStackEventsInput{StackName: &set.StackID}); err != nil && !absent(err) {
 		return err
 	} else if err == nil && len(events.StackEvents) > 0 {
+		if slices.ContainsFunc(events.StackEvents, set.overtakenBy) {
+			return errStale(set.Stack)
+		}
 		e.After = aws.ToString(events.StackEvents[0].EventId)
 	}
 	if err := errors.Join(journal.Note(ctx, executionNote, e), journal.Ongoing(ctx, e.ongoing())); err != nil {
@@ -81,7 +85,7 @@ func (e execution) ongoing() string {
 }
 
 func (c *Client) checkCurrent(ctx context.Context, set ChangeSet) error {
-	err := wait.For(ctx, wait.Options{What: "the change set", Lag: 10 * time.Second}, func(ctx context.Context) error {
+	return wait.For(ctx, wait.Options{What: "the change set", Lag: 10 * time.Second}, func(ctx context.Context) error {
 		reply, err := c.api.DescribeChangeSet(ctx, &cloudformation.DescribeChangeSetInput{ChangeSetName: &set.ID})
 		switch {
 		case changeSetGone(err) && time.Since(set.Created) > time.Minute:
@@ -93,14 +97,12 @@ func (c *Client) checkCurrent(ctx context.Context, set ChangeSet) error {
 		}
 		return cloud.Tolerate(err)
 	})
-	if err != nil {
-		return err
-	}
-	live, err := c.Describe(ctx, set.StackID)
-	if err == nil && live.Deployed() && (set.Creates || live.Updated.After(set.Created)) {
-		return errStale(set.Stack)
-	}
-	return err
+}
+
+// overtakenBy reports whether the event is of an operation on the stack since the change set was made.
+func (set ChangeSet) overtakenBy(event types.StackEvent) bool {
+	return aws.ToString(event.PhysicalResourceId) == set.StackID && event.HookType == nil && event.ResourceStatus != "REVIEW_IN_PROGRESS" &&
+		aws.ToTime(event.Timestamp).After(set.Created.Add(time.Second))
 }
 
 // unlessBegun judges a failed ExecuteChangeSet. It is no failure if an earlier
