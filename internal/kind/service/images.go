@@ -89,13 +89,13 @@ func (i Image) addInputs(inputs *unit.Inputs, tree unit.Tree) {
 		if folder, inside := tree.Resolve(tree.Dir, i.Go); inside {
 			found = build.GoInputs(tree.FS, folder)
 		} else {
-			addRead(&found, tree, i.Go, true)
+			addRead(&found, tree, i.Go)
 		}
 	}
 	ready := cmp.Or(i.From, i.Base)
 	if _, rest, isFile := splitFile(ready); isFile {
 		name, _, _ := strings.Cut(rest, ":")
-		addRead(&found, tree, name, true)
+		addRead(&found, tree, name)
 	} else if image.IsLocal(ready) {
 		found.Unknown = append(found.Unknown, ready+" comes from outside the repository")
 	}

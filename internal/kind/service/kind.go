@@ -114,7 +114,7 @@ func (s Settings) problem() string {
 func (s Settings) inputs(tree unit.Tree) (inputs unit.Inputs) {
 	for _, name := range []string{s.TaskDefinition, s.ServiceDefinition} {
 		if name != "" {
-			addRead(&inputs, tree, name, false)
+			addRead(&inputs, tree, name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Images)) {
@@ -123,14 +123,15 @@ func (s Settings) inputs(tree unit.Tree) (inputs unit.Inputs) {
 	return inputs
 }
 
-func addRead(inputs *unit.Inputs, tree unit.Tree, name string, below bool) {
+// addRead takes even a file as a folder, so that one which git ignores is noticed.
+func addRead(inputs *unit.Inputs, tree unit.Tree, name string) {
 	switch file, inside := tree.Resolve(tree.Dir, name); {
 	case strings.Contains(name, "${"):
 		inputs.Unknown = append(inputs.Unknown, "the path "+name+" is not known until it is deployed")
 	case !inside:
 		inputs.Unknown = append(inputs.Unknown, name+" lies outside the repository")
 	default:
-		inputs.Reads = append(inputs.Reads, unit.Read{Path: file, Below: below})
+		inputs.Reads = append(inputs.Reads, unit.Read{Path: file, Below: true})
 	}
 }
 

@@ -56,8 +56,11 @@ func (d Dockerfile) Inputs(tree unit.Tree) (inputs unit.Inputs) {
 	}})
 	// These add no file to the context's. They are named so that one which git ignores is noticed.
 	text, _ := fs.ReadFile(tree.FS, file)
+	needed := []string{file}
 	for _, copied := range copiedPaths(string(text)) {
-		name := path.Join(dir, copied)
+		needed = append(needed, path.Join(dir, copied))
+	}
+	for _, name := range needed {
 		if info, err := fs.Stat(tree.FS, name); err != nil || info.IsDir() {
 			inputs.Reads = append(inputs.Reads, unit.Read{Path: name, Below: true, Via: []string{file}, Match: func(string) bool { return false }})
 		}
