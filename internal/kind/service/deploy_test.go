@@ -398,3 +398,17 @@ var (
 	noCluster = &sim.Error{Status: 400, Code: "ClusterNotFoundException"}
 	denyAll   = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusForbidden) })
 )
+
+func TestAnARNFromElsewhereDoesNotLeadToANamesake(t *testing.T) {
+	play(t, func(s *scene) {
+		s.serve()
+		s.push()
+		for place, code := range map[string]string{"us-east-1:999999999999": "wrong-account", "eu-west-1:123456789012": "ecs-wrong-region"} {
+			service := "arn:aws:ecs:" + place + ":service/prod/api"
+			s.run(2, "ecs", "deploy", "--cluster", "prod", "--service", service, "--task-definition", "task.json").says(code)
+			s.run(2, "ecs", "run", "--cluster", "prod", "--service", service, "--", "migrate").says(code)
+		}
+		s.wrote("")
+		s.run(0, "ecs", "deploy", "--cluster", *s.live().ClusterArn, "--service", *s.live().ServiceArn, "--task-definition", "task.json").says("verified")
+	})
+}

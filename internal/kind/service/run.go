@@ -116,6 +116,9 @@ func (job Job) prepare(ctx context.Context, o Options, journal unit.Journal, tas
 	if err != nil {
 		return nil, err
 	}
+	if _, err := s.Target(ctx); err != nil {
+		return nil, err
+	}
 	settings := ecsjson.Doc{}
 	if job.Service != "" {
 		live, err := describe(ctx, s.ecs())

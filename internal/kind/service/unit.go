@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/firstgo-dev/firstgo/internal/cloud"
@@ -78,8 +79,27 @@ func (s *service) ecs() rollout.Service {
 
 func (s *service) Target(ctx context.Context) (unit.Target, error) {
 	id, err := s.AWS.Identity(ctx)
+	if err == nil {
+		err = s.settings.checkARNs(id)
+	}
 	resource := fmt.Sprintf("service/%s/%s", rollout.Short(s.settings.Cluster), s.ecs())
 	return unit.Target{Account: id.Account, Region: id.Region, Resource: resource}, err
+}
+
+// checkARNs refuses an ARN from elsewhere. Services are read by name, so it would lead to a namesake here.
+func (s Settings) checkARNs(here cloud.Identity) error {
+	for _, name := range []string{s.Cluster, s.Service} {
+		switch parsed, err := arn.Parse(name); {
+		case err != nil || strings.Contains(name, "${"):
+		case parsed.AccountID != here.Account:
+			return diag.Input("wrong-account", "these credentials are for account %s, and %s is not in it", here.Account, name).
+				Then("choose other credentials with --profile, or correct the ARN")
+		case parsed.Region != here.Region:
+			return diag.Input("ecs-wrong-region", "the region is %s, and %s is not in it", here.Region, name).
+				Then("pass --region %s, or correct the ARN", parsed.Region)
+		}
+	}
+	return nil
 }
 
 func (s *service) Verify(ctx context.Context, applied unit.Applied) (unit.Evidence, error) {
