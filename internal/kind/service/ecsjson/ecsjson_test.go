@@ -104,6 +104,18 @@ containerDefinitions:
 	}
 }
 
+func TestADescribedServiceKeepsWhatOnlyItsDeploymentShows(t *testing.T) {
+	const described = `{"serviceName": "api", "deployments": [
+  {"status": "ACTIVE", "serviceConnectConfiguration": {"enabled": true, "namespace": "old"}},
+  {"status": "PRIMARY", "serviceConnectConfiguration": {"enabled": true, "namespace": "shop"}, "volumeConfigurations": [{"name": "data"}]}]}`
+	for _, text := range []string{described, `{"services": [` + described + `]}`} {
+		file, err := ParseService(Source{Name: "service.json", Data: []byte(text)})
+		if err != nil || Text(file.Doc, "serviceConnectConfiguration", "namespace") != "shop" || len(Objects(file.Doc, "volumeConfigurations")) != 1 {
+			t.Errorf("got %v, %v", file.Doc, err)
+		}
+	}
+}
+
 func TestNormalisingHidesNoChange(t *testing.T) {
 	for before, after := range map[string]string{
 		"essential: true":                             "essential: false",

@@ -64,13 +64,25 @@ func ParseService(source Source) (File, error) {
 	return parse(source, schemas.CreateServiceRequest, schemas.Service, func(root *yaml.Node) (*yaml.Node, error) {
 		listed := document.Get(root, "services")
 		if listed == nil {
-			return root, nil
+			return withDeploymentSettings(root), nil
 		}
 		if len(document.Items(listed)) != 1 {
 			return nil, diag.Input("ecs-definition-invalid", "services: expected exactly one service").At(source.Name, listed.Line)
 		}
-		return listed.Content[0], onlyKeys(source.Name, root, "services", "failures", "ResponseMetadata")
+		return withDeploymentSettings(listed.Content[0]), onlyKeys(source.Name, root, "services", "failures", "ResponseMetadata")
 	})
+}
+
+// withDeploymentSettings gives a described service the settings that only its primary deployment shows.
+func withDeploymentSettings(service *yaml.Node) *yaml.Node {
+	for _, deployment := range document.Items(document.Get(service, "deployments")) {
+		for _, key := range deploymentSettings {
+			if value := document.Get(deployment, key); value != nil && document.TextAt(deployment, "status") == "PRIMARY" && document.Get(service, key) == nil {
+				document.Set(service, key, value)
+			}
+		}
+	}
+	return service
 }
 
 func onlyKeys(file string, mapping *yaml.Node, known ...string) error {

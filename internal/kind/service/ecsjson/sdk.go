@@ -88,6 +88,9 @@ func OfTask(definition *types.TaskDefinition, tags []types.Tag) (Doc, error) {
 	return asInput(doc, schemas.RegisterTaskDefinitionRequest, tags), nil
 }
 
+// deploymentSettings names the settings of a service that DescribeServices shows only on its deployments.
+var deploymentSettings = []string{"serviceConnectConfiguration", "volumeConfigurations", "vpcLatticeConfigurations"}
+
 // OfService returns a live service as the input that would create it again, without its revision.
 func OfService(service *types.Service) (Doc, error) {
 	doc, err := FromSDK(service)
@@ -95,8 +98,8 @@ func OfService(service *types.Service) (Doc, error) {
 		return nil, err
 	}
 	for _, deployment := range Objects(doc, "deployments") {
-		if deployment["status"] == "PRIMARY" { // these are shown nowhere else
-			maps.Copy(doc, Pick(deployment, "serviceConnectConfiguration", "volumeConfigurations", "vpcLatticeConfigurations"))
+		if deployment["status"] == "PRIMARY" {
+			maps.Copy(doc, Pick(deployment, deploymentSettings...))
 		}
 	}
 	delete(doc, "taskDefinition")
