@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 
 	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/kind/service"
@@ -410,5 +411,15 @@ func TestAnARNFromElsewhereDoesNotLeadToANamesake(t *testing.T) {
 		}
 		s.wrote("")
 		s.run(0, "ecs", "deploy", "--cluster", *s.live().ClusterArn, "--service", *s.live().ServiceArn, "--task-definition", "task.json").says("verified")
+	})
+}
+
+func TestARegistryLoginIsLookedForInSecretsManager(t *testing.T) {
+	play(t, func(s *scene) {
+		s.push()
+		s.task(nil, object{"repositoryCredentials": object{"credentialsParameter": "hub"}})
+		s.run(2, "plan").says("the secret hub of container app does not exist")
+		must(secretsmanager.NewFromConfig(s.box.Admin()).CreateSecret(s.Context(), &secretsmanager.CreateSecretInput{Name: new("hub"), SecretString: new("{}")}))
+		s.run(0, "plan").never("not checked")
 	})
 }

@@ -147,7 +147,8 @@ func needsOf(session *cloud.Session, task ecsjson.Doc) ([]need, error) {
 				exists: func(ctx context.Context) (bool, error) { return group.Exists(ctx, session) },
 			})
 		}
-		sources := []string{ecsjson.Text(doc, "repositoryCredentials", "credentialsParameter")}
+		login := ecsjson.Text(doc, "repositoryCredentials", "credentialsParameter")
+		sources := []string{login}
 		for _, secret := range append(ecsjson.Objects(doc, "secrets"), ecsjson.Objects(doc, "logConfiguration", "secretOptions")...) {
 			sources = append(sources, ecsjson.Text(secret, "valueFrom"))
 		}
@@ -157,7 +158,7 @@ func needsOf(session *cloud.Session, task ecsjson.Doc) ([]need, error) {
 				needs = append(needs, need{
 					what:   "secrets",
 					absent: diag.Input("ecs-secret-missing", "the secret %s of container %s does not exist", source, name).Then("create it, or correct valueFrom"),
-					exists: func(ctx context.Context) (bool, error) { return secretExists(ctx, session, source) },
+					exists: func(ctx context.Context) (bool, error) { return secretExists(ctx, session, source, source == login) },
 				})
 			}
 		}
@@ -165,8 +166,8 @@ func needsOf(session *cloud.Session, task ecsjson.Doc) ([]need, error) {
 	return needs, nil
 }
 
-// secretExists decrypts nothing.
-func secretExists(ctx context.Context, session *cloud.Session, source string) (bool, error) {
+// secretExists decrypts nothing. A bare name is a parameter's, except that a registry's login is always in Secrets Manager.
+func secretExists(ctx context.Context, session *cloud.Session, source string, isLogin bool) (bool, error) {
 	cfg, err := session.Config(ctx)
 	if err != nil {
 		return false, err
@@ -175,7 +176,7 @@ func secretExists(ctx context.Context, session *cloud.Session, source string) (b
 	if err == nil && parsed.Region != "" {
 		cfg.Region = parsed.Region
 	}
-	if parsed.Service == "secretsmanager" {
+	if parsed.Service == "secretsmanager" || isLogin {
 		parts := strings.Split(source, ":") // a JSON key and a version may follow the name
 		id := strings.Join(parts[:min(7, len(parts))], ":")
 		out, err := secretsmanager.NewFromConfig(cfg).DescribeSecret(ctx, &secretsmanager.DescribeSecretInput{SecretId: &id})
