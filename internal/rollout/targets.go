@@ -16,6 +16,9 @@ import (
 
 // proveTargets returns the names of the containers that a load balancer finds healthy.
 func (f *follower) proveTargets(ctx context.Context, tasks []types.Task) (checked []string, err error) {
+	for _, lattice := range primaryOf(f.service).VpcLatticeConfigurations {
+		f.gap("health in the VPC Lattice target group %s is not read", Short(aws.ToString(lattice.TargetGroupArn)))
+	}
 	for _, balancer := range f.service.LoadBalancers {
 		if balancer.TargetGroupArn == nil {
 			f.gap("health behind the Classic Load Balancer %s is not read", aws.ToString(balancer.LoadBalancerName))

@@ -423,3 +423,14 @@ func TestARegistryLoginIsLookedForInSecretsManager(t *testing.T) {
 		s.run(0, "plan").never("not checked")
 	})
 }
+
+func TestLatticeHealthIsAGap(t *testing.T) {
+	play(t, func(s *scene) {
+		s.task(nil, object{"portMappings": []object{{"containerPort": 80, "name": "web"}}})
+		s.service(object{"vpcLatticeConfigurations": []object{{
+			"portName": "web", "roleArn": "arn:aws:iam::123456789012:role/lattice", "targetGroupArn": "arn:aws:vpc-lattice:us-east-1:123456789012:targetgroup/tg-1",
+		}}})
+		s.push()
+		s.deploy(0).says("unverified", "VPC Lattice target group tg-1")
+	})
+}
