@@ -37,8 +37,7 @@ func (a *applier) runBefore(ctx context.Context) error {
 	case noted && earlier.id() == wanted.id():
 		wanted = earlier
 	case noted && !earlier.Succeeded:
-		report.Info(ctx, "an earlier run started another before: task, which must end first")
-		if ended, err := a.seeThrough(ctx, earlier); !ended {
+		if err := a.outwait(ctx, earlier); err != nil {
 			return err
 		}
 	}
@@ -48,6 +47,23 @@ func (a *applier) runBefore(ctx context.Context) error {
 	}
 	_, err := a.seeThrough(ctx, wanted)
 	return err
+}
+
+// outwait lets an earlier run's task end. If it never started it is not started now, since it is no longer wanted.
+func (a *applier) outwait(ctx context.Context, earlier beforeTask) (err error) {
+	if earlier.ARN == "" {
+		if earlier.ARN, err = lostTask(ctx, a.AWS, a.settings.Cluster, earlier.Revision); cloud.Denied(err) {
+			report.Warn(ctx, "not checked that an earlier run left no before: task running: %s", cloud.Message(err))
+			return nil
+		} else if err != nil || earlier.ARN == "" {
+			return err
+		}
+	}
+	report.Info(ctx, "an earlier run started another before: task, which must end first")
+	if ended, err := a.seeThrough(ctx, earlier); !ended {
+		return err
+	}
+	return nil
 }
 
 // seeThrough starts or attaches to a task, and reports whether it is known to be over.

@@ -19,8 +19,8 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/wait"
 )
 
-// registerDoubt is how long a revision whose reply was lost is looked for. Past that, a twin is the worst outcome.
-const registerDoubt = 20 * time.Second
+// lostReplyDoubt is how long a revision or a task whose reply was lost is looked for.
+const lostReplyDoubt = 20 * time.Second
 
 // revision is a registered task definition. The zero value stands for none.
 type revision struct {
@@ -149,7 +149,7 @@ func lostRevision(ctx context.Context, session *cloud.Session, task ecsjson.Doc,
 			return cloud.Tolerate(err)
 		case found.serves(task):
 			arn = found.arn
-		case time.Since(began) < registerDoubt:
+		case time.Since(began) < lostReplyDoubt:
 			return wait.NotYet("not yet")
 		}
 		return nil

@@ -24,6 +24,9 @@ import (
 // taskLimit stands in for no limit: a migration takes as long as it takes, unless --timeout says otherwise.
 const taskLimit = 30 * 24 * time.Hour
 
+// starter is the startedBy of every one-off task.
+const starter = "firstgo"
+
 // placementOf returns the service settings that RunTask takes too.
 func placementOf(settings ecsjson.Doc) ecsjson.Doc {
 	placement := ecsjson.Pick(settings, "launchType", "capacityProviderStrategy", "networkConfiguration", "platformVersion", "placementStrategy", "placementConstraints")
@@ -63,7 +66,7 @@ func (t *oneOff) start(ctx context.Context, placement ecsjson.Doc, override type
 		return err
 	}
 	override.Name = &t.container
-	input.Cluster, input.TaskDefinition, input.ClientToken, input.StartedBy = &t.cluster, &t.revision, &token, new("firstgo")
+	input.Cluster, input.TaskDefinition, input.ClientToken, input.StartedBy = &t.cluster, &t.revision, &token, new(starter)
 	input.Overrides = &types.TaskOverride{ContainerOverrides: []types.ContainerOverride{override}}
 	return wait.For(ctx, wait.Options{What: "ECS to start the task", Lag: briefLag}, func(ctx context.Context) error {
 		out, err := client.RunTask(ctx, input)
@@ -85,6 +88,40 @@ func (t *oneOff) start(ctx context.Context, placement ecsjson.Doc, override type
 		report.Info(ctx, "started task %s of %s", rollout.Short(t.arn), rollout.Short(t.revision))
 		return nil
 	})
+}
+
+// lostTask looks for a running task of a revision, whose RunTask got no reply. It is "" if none turns up.
+func lostTask(ctx context.Context, session *cloud.Session, cluster, revision string) (arn string, err error) {
+	client, err := rollout.Client(ctx, session)
+	if err != nil {
+		return "", err
+	}
+	began := time.Now()
+	err = wait.For(ctx, wait.Options{What: "an earlier run's task to show", First: time.Second, Max: 5 * time.Second}, func(ctx context.Context) error {
+		for pages := ecs.NewListTasksPaginator(client, &ecs.ListTasksInput{Cluster: &cluster, StartedBy: new(starter)}); pages.HasMorePages(); {
+			page, err := pages.NextPage(ctx)
+			if err != nil {
+				return cloud.Tolerate(err)
+			} else if len(page.TaskArns) == 0 {
+				continue
+			}
+			out, err := client.DescribeTasks(ctx, &ecs.DescribeTasksInput{Cluster: &cluster, Tasks: page.TaskArns})
+			if err != nil {
+				return cloud.Tolerate(err)
+			}
+			for _, task := range out.Tasks {
+				if aws.ToString(task.TaskDefinitionArn) == revision {
+					arn = aws.ToString(task.TaskArn)
+					return nil
+				}
+			}
+		}
+		if time.Since(began) < lostReplyDoubt {
+			return wait.NotYet("not yet")
+		}
+		return nil
+	})
+	return arn, err
 }
 
 var errTaskLost = errors.New("ECS does not know the task")

@@ -123,6 +123,25 @@ func TestTwoMigrationsNeverOverlap(t *testing.T) {
 	})
 }
 
+func TestAnAbandonedMigrationIsWaitedForButNeverStarted(t *testing.T) {
+	for kind, tasks := range map[sim.FaultKind]int{sim.Stall: 1, sim.StalledReply: 2} {
+		t.Run(fmt.Sprint(kind), func(t *testing.T) {
+			play(t, func(s *scene) {
+				s.serve()
+				s.config("before: {command: [migrate]}")
+				s.push("RUN_TIME=10m")
+				s.box.Inject(sim.Fault{Action: "ecs:RunTask", Kind: kind, Before: func() { time.AfterFunc(time.Second, s.interrupt) }})
+				s.deploy(130)
+				digest := s.push()
+				if out := s.deploy(0); s.oneOffs() != tasks || (out.took > 9*time.Minute) != (tasks == 2) {
+					s.Errorf("it took %s, with %d tasks, want %d", out.took, s.oneOffs(), tasks)
+				}
+				s.runs(2, digest)
+			})
+		})
+	}
+}
+
 func TestLogsOfAService(t *testing.T) {
 	play(t, func(s *scene) {
 		s.push("LOG=listening")
