@@ -1,6 +1,7 @@
 package service_test
 
 import (
+	"io"
 	"net/http"
 	"os"
 	"slices"
@@ -432,5 +433,22 @@ func TestLatticeHealthIsAGap(t *testing.T) {
 		}}})
 		s.push()
 		s.deploy(0).says("unverified", "VPC Lattice target group tg-1")
+	})
+}
+
+func TestAScalableTargetOnALaterPageCounts(t *testing.T) {
+	play(t, func(s *scene) {
+		digest := s.serve()
+		s.update(ecs.UpdateServiceInput{DesiredCount: new(int32(5))})
+		time.Sleep(time.Hour)
+		s.box.Mount("application-autoscaling.us-east-1.amazonaws.com", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			reply := `{"ScalableTargets": [], "NextToken": "second"}`
+			if strings.Contains(string(must(io.ReadAll(r.Body))), "second") {
+				reply = `{"ScalableTargets": [{"ResourceId": "service/prod/api"}]}`
+			}
+			io.WriteString(w, reply)
+		}))
+		s.deploy(0).says("unchanged")
+		s.runs(5, digest)
 	})
 }

@@ -161,15 +161,17 @@ func (s *service) countOwner(ctx context.Context) owner {
 	if err != nil {
 		return ownerUnknown
 	}
-	out, err := applicationautoscaling.NewFromConfig(cfg).DescribeScalableTargets(ctx, &applicationautoscaling.DescribeScalableTargetsInput{
+	pages := applicationautoscaling.NewDescribeScalableTargetsPaginator(applicationautoscaling.NewFromConfig(cfg), &applicationautoscaling.DescribeScalableTargetsInput{
 		ServiceNamespace: scalingtypes.ServiceNamespaceEcs,
 		ResourceIds:      []string{fmt.Sprintf("service/%s/%s", rollout.Short(s.settings.Cluster), s.ecs())},
 	})
-	switch {
-	case err != nil:
-		return ownerUnknown
-	case len(out.ScalableTargets) > 0:
-		return ownedByAutoscaling
+	for pages.HasMorePages() { // an empty page need not be the last
+		switch page, err := pages.NextPage(ctx); {
+		case err != nil:
+			return ownerUnknown
+		case len(page.ScalableTargets) > 0:
+			return ownedByAutoscaling
+		}
 	}
 	return ownedByFile
 }
