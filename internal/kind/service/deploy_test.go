@@ -452,3 +452,21 @@ func TestAScalableTargetOnALaterPageCounts(t *testing.T) {
 		s.runs(5, digest)
 	})
 }
+
+func TestADNSNameThatECSDerivedIsNoChange(t *testing.T) {
+	connect := func(alias object) object {
+		return object{"serviceConnectConfiguration": object{"enabled": true, "namespace": "shop", "services": []object{{"portName": "web", "clientAliases": []object{alias}}}}}
+	}
+	for live, writes := range map[string]string{"web.shop": "", "web.custom": "UpdateService"} {
+		t.Run(live, func(t *testing.T) {
+			play(t, func(s *scene) {
+				s.task(nil, object{"portMappings": []object{{"containerPort": 80, "name": "web"}}})
+				s.service(connect(object{"port": 80, "dnsName": live}))
+				s.serve()
+				s.service(connect(object{"port": 80}))
+				s.deploy(0)
+				s.wrote(writes)
+			})
+		})
+	}
+}

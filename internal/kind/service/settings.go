@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -72,11 +73,33 @@ func diffSettings(live, wanted ecsjson.Doc) []unit.Field {
 	if wanted["platformVersion"] == "LATEST" && (live["platformVersion"] == "1.4.0" || live["platformVersion"] == "1.0.0") {
 		live["platformVersion"] = "LATEST"
 	}
+	dropDerivedDNSNames(ecsjson.Object(live, "serviceConnectConfiguration"), ecsjson.Object(wanted, "serviceConnectConfiguration"))
 	if namespaceIsOpaque(live, wanted) {
 		delete(ecsjson.Object(live, "serviceConnectConfiguration"), "namespace")
 		delete(ecsjson.Object(wanted, "serviceConnectConfiguration"), "namespace")
 	}
 	return ecsjson.Diff(live, wanted)
+}
+
+// dropDerivedDNSNames takes out of a live Service Connect configuration each dnsName that
+// wanted leaves to ECS, and that is the DISCOVERY-NAME.NAMESPACE which ECS then fills in.
+func dropDerivedDNSNames(live, wanted ecsjson.Doc) {
+	namespace := ecsjson.Text(wanted, "namespace")
+	unnamed := namespace == "" || strings.HasPrefix(namespace, "arn:")
+	for _, has := range ecsjson.Objects(live, "services") {
+		port, services := ecsjson.Text(has, "portName"), ecsjson.Objects(wanted, "services")
+		at := slices.IndexFunc(services, func(service ecsjson.Doc) bool { return service["portName"] == port })
+		if at < 0 {
+			continue
+		}
+		asked := ecsjson.Objects(services[at], "clientAliases")
+		for i, alias := range ecsjson.Objects(has, "clientAliases") {
+			rest, derived := strings.CutPrefix(ecsjson.Text(alias, "dnsName"), cmp.Or(ecsjson.Text(has, "discoveryName"), port)+".")
+			if derived && (unnamed || rest == namespace) && i < len(asked) && asked[i]["dnsName"] == nil {
+				delete(alias, "dnsName")
+			}
+		}
+	}
 }
 
 // namespaceIsOpaque reports whether ECS shows an ARN for a Service Connect namespace that was given by name, or not at all.
