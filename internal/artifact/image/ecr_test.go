@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -375,4 +377,23 @@ func TestAnImageThatExpiredIsPushedAgain(t *testing.T) {
 	}))
 	w.push(source, ecrHost+"/app", image.PushOptions{Keep: true})
 	w.wantInECR(ecrHost+"/app@"+layout.Digest, layout.Digest)
+}
+
+func TestAnArchivedImageDoesNotStopThePushOfAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, sim.Options{})
+		w.box.Mount("api.ecr.us-east-1.amazonaws.com", http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
+			body := must(io.ReadAll(request.Body))
+			if strings.HasSuffix(request.Header.Get("X-Amz-Target"), "BatchGetImage") && bytes.Contains(body, []byte(`"latest"`)) {
+				io.WriteString(reply, `{"failures": [{"failureCode": "ImageInaccessible", "failureReason": "archived"}]}`)
+				return
+			}
+			request.Host, request.Body = "ecr.us-east-1.amazonaws.com", io.NopCloser(bytes.NewReader(body))
+			w.box.ServeHTTP(reply, request)
+		}))
+		_, err := w.Resolve(w.ctx, ref(ecrHost+"/app"))
+		wantCode(t, err, "image-inaccessible")
+		pushed := w.push(layoutOf(imagetest.Spec{}).Write(t), ecrHost+"/app", image.PushOptions{Keep: true})
+		w.wantInECR(pushed.Reference.String(), pushed.Reference.Digest)
+	})
 }

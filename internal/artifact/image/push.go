@@ -151,7 +151,8 @@ func (c *Client) digestAt(ctx context.Context, repo repository, r Reference, ver
 		switch {
 		case errors.Is(err, ErrNoRepository) && inECR: // other registries make a repository on its first push
 			return err
-		case errors.Is(err, ErrNotFound):
+		// What cannot be served, such as an archived image, must not stop the push of another. Reading back finds it out if it is this one.
+		case errors.Is(err, ErrNotFound) || diag.CodeOf(err) == "image-inaccessible":
 			return nil
 		case m.digest != "": // even if it is of a kind that cannot be parsed
 			digest = m.digest
