@@ -32,18 +32,22 @@ func (a *app) display() report.View {
 	case onGitHub():
 		return github.Log(a.Stdout, a.Stderr, os.Getenv("GITHUB_WORKSPACE"))
 	}
-	screen, isTerminal := terminal(a.Stderr)
+	_, isTerminal := terminal(a.Stderr)
 	// CI systems lend a terminal, but keep every redraw in their logs.
 	if !isTerminal || a.flags.plain || os.Getenv("TERM") == "dumb" || os.Getenv("CI") != "" {
 		return report.Plain(a.Stdout, a.Stderr)
 	}
 	_, resultsOnScreen := terminal(a.Stdout)
-	return report.Terminal(a.Stdout, a.Stderr, func() (int, int) {
+	return report.Terminal(a.Stdout, a.Stderr, report.Screen{Size: a.screenSize, Colour: resultsOnScreen && os.Getenv("NO_COLOR") == "", HasResults: resultsOnScreen})
+}
+
+func (a *app) screenSize() (width, height int) {
+	if screen, isTerminal := terminal(a.Stderr); isTerminal {
 		if width, height, err := term.GetSize(screen); err == nil && width > 0 {
 			return width, height
 		}
-		return 80, 24
-	}, resultsOnScreen && os.Getenv("NO_COLOR") == "")
+	}
+	return 80, 24
 }
 
 func terminal(stream any) (descriptor int, is bool) {
@@ -64,7 +68,8 @@ func (a *app) asker(skip string) (func(context.Context, string) (bool, error), e
 	answers := bufio.NewReader(a.Stdin)
 	return func(ctx context.Context, question string) (bool, error) {
 		defer report.Pause(ctx)()
-		_, _ = fmt.Fprintf(a.Stderr, "%s [y/N] ", report.Clean(report.Secrets(ctx).Mask(question)))
+		width, _ := a.screenSize()
+		_, _ = fmt.Fprint(a.Stderr, report.Fold(report.Clean(report.Secrets(ctx).Mask(question))+" [y/N]", width-len(" yes"), 0), " ")
 		typed := make(chan string, 1)
 		go func() {
 			line, _ := answers.ReadString('\n')

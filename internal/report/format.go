@@ -2,6 +2,8 @@ package report
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -28,6 +30,16 @@ func Duration(d time.Duration) string {
 		return fmt.Sprintf("%.1fs", d.Seconds())
 	}
 	return d.Round(time.Second).String()
+}
+
+// Path is a file's name for people: from the current folder, if that is shorter.
+func Path(name string) string {
+	if here, err := os.Getwd(); err == nil {
+		if relative, err := filepath.Rel(here, name); err == nil && len(relative) < len(name) {
+			return relative
+		}
+	}
+	return name
 }
 
 // Clean drops escape sequences and control characters other than tab and
@@ -112,6 +124,8 @@ func changeColour(line string) string {
 	return map[string]string{"+": green, "~": yellow, "-": red, "±": red}[sign]
 }
 
+const nextLabel = "next:"
+
 func (p palette) failure(unit string, e *diag.Error) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s  %s\n", p.paint(red, "✗ "+label(unit)+indent(Clean(e.Summary))), p.paint(dim, "["+e.Code+"]"))
@@ -122,7 +136,7 @@ func (p palette) failure(unit string, e *diag.Error) string {
 		fmt.Fprintf(&out, "  %s\n", indent(Clean(line)))
 	}
 	if e.Next != "" {
-		fmt.Fprintf(&out, "  %s %s\n", p.paint(bold, "next:"), indent(Clean(e.Next)))
+		fmt.Fprintf(&out, "  %s %s\n", p.paint(bold, nextLabel), indent(Clean(e.Next)))
 	}
 	return out.String()
 }

@@ -80,9 +80,26 @@ func TestJSONMasksSecretsAndEndsWithTheResult(t *testing.T) {
 	}
 }
 
+func narrow() (int, int) { return 30, 24 }
+
+func TestTerminalFoldsProseAndKeepsWholeWhatIsCopied(t *testing.T) {
+	var stdout, stderr bytes.Buffer
+	const long, next = "arn:aws:ecs:us-east-1:123456789012:service/api", "run: firstgo status --history --env prod api"
+	run(t, report.Terminal(&stdout, &stderr, report.Screen{Size: narrow}), func(ctx context.Context) {
+		report.Fail(ctx, diag.New("crashed", "the new tasks crash as they start").With("in "+long).Then(next))
+		report.Show(ctx, report.TypePlan, "a plan that goes to a file and not to the screen", nil, nil)
+	})
+	if want := "✗ api: the new tasks crash as\n    they start  [crashed]\n  in " + long + "\n  next: " + next + "\n"; stderr.String() != want {
+		t.Errorf("got:\n%s", &stderr)
+	}
+	if strings.Count(stdout.String(), "\n") != 1 {
+		t.Errorf("a redirected plan was folded:\n%s", &stdout)
+	}
+}
+
 func TestTerminalFitsItsWidthAndTidiesUp(t *testing.T) {
 	var out bytes.Buffer
-	run(t, report.Terminal(&out, &out, func() (int, int) { return 30, 24 }, true), func(ctx context.Context) {
+	run(t, report.Terminal(&out, &out, report.Screen{Size: narrow, Colour: true}), func(ctx context.Context) {
 		report.Start(ctx, "a title that is far too long for this narrow terminal")
 		time.Sleep(time.Second)
 	})
@@ -91,7 +108,7 @@ func TestTerminalFitsItsWidthAndTidiesUp(t *testing.T) {
 			t.Errorf("too wide: %q", line)
 		}
 	}
-	if !strings.Contains(out.String(), "api: a title") || !strings.HasSuffix(out.String(), "\r\x1b[1A\x1b[J") {
+	if !strings.Contains(out.String(), "api: a title") || !strings.Contains(out.String(), "(0s)") || !strings.HasSuffix(out.String(), "\r\x1b[1A\x1b[J") {
 		t.Errorf("got %q", &out)
 	}
 }

@@ -5,35 +5,46 @@ import (
 	"io"
 	"strings"
 	"time"
-
-	"github.com/clipperhouse/displaywidth"
 )
 
-// Terminal returns the live view: events scroll by as in the plain view, above
-// a line for each running task. size is asked at each redraw, so that a resize
-// is followed.
-func Terminal(stdout, stderr io.Writer, size func() (width, height int), colour bool) View {
-	return &terminal{stdout: stdout, stderr: stderr, size: size, palette: palette(colour)}
+// Screen is the terminal that standard error goes to.
+type Screen struct {
+	// Size is asked at each redraw, so that a resize is followed.
+	Size   func() (width, height int)
+	Colour bool
+	// HasResults says that standard output goes there too.
+	HasResults bool
+}
+
+// Terminal returns the live view: events scroll by as in the plain view, folded
+// to fit, above a line for each running task.
+func Terminal(stdout, stderr io.Writer, screen Screen) View {
+	return &terminal{stdout: stdout, stderr: stderr, screen: screen, palette: palette(screen.Colour)}
 }
 
 type terminal struct {
 	stdout, stderr io.Writer
-	size           func() (int, int)
+	screen         Screen
 	palette        palette
 	drawn          int // lines of tasks now on the screen
 }
 
 func (v *terminal) Show(e Event) {
-	if e.isResult() {
+	width, _ := v.screen.Size()
+	switch {
+	case !e.isResult():
+		_, _ = io.WriteString(v.stderr, v.erase()+v.palette.folded(e, width))
+	case v.screen.HasResults:
 		_, _ = io.WriteString(v.stderr, v.erase())
-		_, _ = io.WriteString(v.stdout, v.palette.text(e))
-		return
+		_, _ = io.WriteString(v.stdout, v.palette.folded(e, width))
+	default:
+		_, _ = io.WriteString(v.stderr, v.erase())
+		_, _ = io.WriteString(v.stdout, Text(e))
 	}
-	_, _ = io.WriteString(v.stderr, v.erase()+v.palette.text(e))
 }
 
 func (v *terminal) Tick(now time.Time, tasks []Progress, _ bool) {
-	width, height := v.size()
+	width, height := v.screen.Size()
 	var rows []string
 	for _, task := range tasks {
 		if task.Seconds >= 0.3 { // anything shorter would only flicker
@@ -46,7 +57,7 @@ func (v *terminal) Tick(now time.Time, tasks []Progress, _ bool) {
 	}
 	frame := v.erase()
 	for _, row := range rows {
-		frame += displaywidth.Options{ControlSequences: true}.TruncateString(row, width-1, "…") + "\n"
+		frame += measure.TruncateString(row, width-1, "…") + "\n"
 	}
 	v.drawn = len(rows)
 	if frame != "" {
@@ -67,11 +78,14 @@ func (v *terminal) row(now time.Time, task Progress, width int) string {
 	frames := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
 	spinner := string(frames[now.UnixMilli()/tickEvery.Milliseconds()%int64(len(frames))])
 	oneLine := func(text string) string { return strings.Join(strings.Fields(Clean(text)), " ") }
-	row := v.palette.paint(cyan, spinner) + " " + oneLine(label(task.Unit)+task.Title) + " "
+	var state string
 	if task.Total > 0 {
 		cells := min(max(width/8, 5), 24)
 		full := int(min(max(task.Done, 0), task.Total) * int64(cells) / task.Total)
-		row += v.palette.paint(cyan, strings.Repeat("█", full)) + v.palette.paint(dim, strings.Repeat("░", cells-full)) + " "
+		state = v.palette.paint(cyan, strings.Repeat("█", full)) + v.palette.paint(dim, strings.Repeat("░", cells-full)) + " "
 	}
-	return row + v.palette.paint(dim, oneLine(task.detail()))
+	state += v.palette.paint(dim, "("+oneLine(task.detail())+")")
+	// The title gives way first, since the state is what moves.
+	title := measure.TruncateString(oneLine(label(task.Unit)+task.Title), max(width-4-measure.String(state), width/3), "…")
+	return v.palette.paint(cyan, spinner) + " " + title + " " + state
 }

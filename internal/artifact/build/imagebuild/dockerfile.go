@@ -82,7 +82,7 @@ func (b *Builder) Dockerfile(ctx context.Context, d Dockerfile) (string, error) 
 		return "", err
 	}
 	source, err := b.export(ctx, t, name)
-	b.images.Label(source, "the image of "+d.withDefaults().File)
+	b.images.Label(source, "the image of "+report.Path(d.withDefaults().File))
 	return source, err
 }
 
@@ -170,7 +170,7 @@ func (b *Builder) build(ctx context.Context, d Dockerfile, name string) (tool, e
 		}
 		command.Env = append(command.Env, signedOut...)
 	}
-	report.Info(ctx, "building %s with %s", d.File, t.name)
+	report.Info(ctx, "building %s with %s", report.Path(d.File), t.name)
 	err = proc.Run(ctx, command)
 	if exit := proc.Exit(err); exit != nil && ctx.Err() == nil {
 		return t, diag.New("image-build-failed", "%s could not build %s", t.name, d.File).With(exit.LastLines(20)...).Because(err).

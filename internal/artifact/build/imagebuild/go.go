@@ -17,6 +17,7 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/artifact/image"
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/proc"
+	"github.com/firstgo-dev/firstgo/internal/report"
 )
 
 // Program is where a Go image keeps its program, which is its entry point.
@@ -58,7 +59,7 @@ func (b *Builder) Go(ctx context.Context, g Go) (source string, err error) {
 	}
 	recipe.Layers = append(recipe.Layers, layerOf(member{name: "firstgo/", mode: 0o755}, member{Program[1:], 0o755, program}))
 	source, err = b.images.Compose(ctx, recipe)
-	b.images.Label(source, "the image of "+g.Dir)
+	b.images.Label(source, "the image of "+report.Path(g.Dir))
 	return source, err
 }
 
