@@ -31,7 +31,7 @@ func cacheCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "cache",
 		Short: "Show or prune the cache of zips, builds and image layers",
-		Long: `Shows what the cache holds. It lies in FIRSTGO_CACHE_DIR, by default your user's
+		Long: `Show what the cache holds. It lies in FIRSTGO_CACHE_DIR, by default your user's
 cache folder, and prunes itself when it passes FIRSTGO_CACHE_LIMIT, by default 5GB.`,
 	}
 	show := a.action(func(ctx context.Context, _ []string) error { return a.showCache(ctx) })
@@ -84,7 +84,7 @@ func cachePruneCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "prune",
 		Short: "Remove the longest unused entries, down to the size limit",
-		Long:  "Removes the longest unused entries, down to the size limit. What a run in progress may need is spared.",
+		Long:  "Remove the longest unused entries, down to the size limit. What a run in progress may need is spared.",
 		Args:  cobra.NoArgs,
 	}
 	command.Flags().BoolVar(&all, "all", false, "remove everything")

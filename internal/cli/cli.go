@@ -105,8 +105,11 @@ func (a *app) rootCommand() *cobra.Command {
 		Long: `firstgo deploys the files that you already have (SAM and CloudFormation templates,
 ECS definitions, Copilot manifests, Terragrunt and Terraform trees), then checks
 that what runs is what it built.`,
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Example: `  firstgo init example hello
+  firstgo deploy --sandbox -C hello`,
+		PersistentPreRunE: refuseEmptyFlags,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
 	}
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
@@ -132,6 +135,9 @@ that what runs is what it built.`,
 	for _, command := range commands {
 		root.AddCommand(command(a))
 	}
+	root.SetFlagErrorFunc(explainFlag)
+	explainArguments(root)
+	a.fitHelpToScreen(root)
 	return root
 }
 

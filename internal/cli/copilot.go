@@ -32,8 +32,11 @@ func copilotDeployCommand(a *app, takes copilotSort) *cobra.Command {
 		Long: `Build and push the images, pin them by digest, and change only what the manifest
 changed: images, cpu, memory, a fixed count, variables and secrets. Any other
 change is refused by name. The stack must have been made by Copilot.`,
-		Example: `  firstgo copilot svc deploy --name api --env prd --tag prd --force
-  firstgo copilot deploy --name migrate/1,api/2 --env prd`,
+		Example: map[copilotSort]string{
+			copilotService:  "  firstgo copilot svc deploy --name api --env prd --tag prd --force",
+			copilotJob:      "  firstgo copilot job deploy --name report --env prd",
+			copilotWorkload: "  firstgo copilot deploy --name migrate/1,api/2 --env prd",
+		}[takes],
 		Args: cobra.NoArgs,
 	}
 	command.RunE = a.action(func(ctx context.Context, _ []string) error {

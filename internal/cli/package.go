@@ -31,8 +31,8 @@ func packageCommand(a *app) *cobra.Command {
 		Use:     "package DIR -o FILE.zip",
 		GroupID: groupParts,
 		Short:   "Zip a function: the same sources always give the same bytes",
-		Long: `Zips a folder, or one file. With --runtime it first builds it as a deploy would;
-without, it only zips. .git, .env and tools' working files stay out; .firstgoignore
+		Long: `Zip a folder, or one file. With --runtime, first build it as a deploy would.
+.git, .env and tools' working files stay out; .firstgoignore
 adds to that, and can take it back.`,
 		Example: `  firstgo package src -o function.zip
   firstgo package src -o function.zip --runtime python3.13 --architecture arm64 --handler app.handler

@@ -13,10 +13,11 @@ func rollbackCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "rollback UNIT",
 		GroupID: groupDeploy,
-		Short:   "Deploy the previous receipt, through the same gates",
+		Short:   "Go back to what ran before the latest deploy",
 		Long: `Plan and deploy what ran before the latest deployment, with no build. Run again,
-it goes further back. A plan that may lose data needs --allow-destroy, as ever.`,
-		Args: cobra.ExactArgs(1),
+it goes further back. A plan that may lose data needs --allow-destroy.`,
+		Example: "  firstgo rollback --env prod api",
+		Args:    cobra.ExactArgs(1),
 	}
 	command.RunE = a.action(func(ctx context.Context, names []string) error {
 		gate, err := gates.gate(a)

@@ -68,7 +68,7 @@ func sandboxServeCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve the sandbox on loopback, for other AWS clients",
-		Long: `Serves this project's sandbox on 127.0.0.1 until interrupted, and prints the
+		Long: `Serve this project's sandbox on 127.0.0.1 until interrupted, and print the
 variables that point an AWS client at it. It checks no signature.`,
 		Args: cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ []string) error {

@@ -22,6 +22,10 @@ func statusCommand(a *app) *cobra.Command {
 		Use:     "status [UNIT...]",
 		GroupID: groupDeploy,
 		Short:   "Check what runs now against the last receipt",
+		Long: `Check that each unit still runs what its last deploy recorded in its receipt.
+It builds nothing and deploys nothing.`,
+		Example: `  firstgo status --env prod --exit-code
+  firstgo status --env prod --history api`,
 	}
 	command.RunE = a.action(func(ctx context.Context, names []string) error {
 		c, err := a.choose(ctx, units, names)

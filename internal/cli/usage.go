@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+// refuseEmptyFlags keeps an unset shell variable from choosing the default, where
+// that would build what was to be promoted, save no plan, or use another account or folder.
+func refuseEmptyFlags(command *cobra.Command, _ []string) error {
+	for _, name := range []string{"directory", "from", "out", "profile", "region"} {
+		if flag := command.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+			return diag.Input("usage", "--%s is empty", name).Then("give it a value, or leave it out")
+		}
+	}
+	return nil
+}
+
+// explainFlag offers the nearest flag for one that does not exist.
+func explainFlag(command *cobra.Command, err error) error {
+	unknown, is := errors.AsType[*pflag.NotExistError](err)
+	if !is || unknown.GetSpecifiedShortnames() != "" {
+		return err
+	}
+	var names []string
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		if !flag.Hidden {
+			names = append(names, flag.Name)
+		}
+	})
+	if nearest := diag.Nearest(unknown.GetSpecifiedName(), names); nearest != "" {
+		return diag.Input("usage", "%v", err).With("did you mean --"+nearest+"?").Then("see: %s --help", command.CommandPath())
+	}
+	return err
+}
+
+// explainArguments shows the form of a command, and of those below it, when it is given too few or too many.
+func explainArguments(command *cobra.Command) {
+	for _, below := range command.Commands() {
+		explainArguments(below)
+	}
+	accept := command.Args
+	if accept == nil {
+		return
+	}
+	command.Args = func(command *cobra.Command, args []string) error {
+		err := accept(command, args)
+		if _, explained := errors.AsType[*diag.Error](err); err == nil || explained {
+			return err
+		}
+		failure := diag.Input("usage", "%s does not take %s", command.CommandPath(), diag.Count(len(args), "argument"))
+		if len(args) == 0 {
+			failure = diag.Input("usage", "%s is missing an argument", command.CommandPath())
+		}
+		return failure.With("write it as: "+strings.TrimSuffix(command.UseLine(), " [flags]")).Then("see: %s --help", command.CommandPath())
+	}
+}
