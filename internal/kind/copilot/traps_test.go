@@ -190,3 +190,13 @@ func TestEachBadInputHasItsOwnMessage(t *testing.T) {
 		w.Run(0, "copilot deploy -e prd -n api --deploy-env=false --init-wkld=false --allow-downgrade --diff --diff-yes")
 	})
 }
+
+func TestAVariableDoesNotHideWhereThePlanApplies(t *testing.T) {
+	play(t, of(fixed), func(w *world) {
+		registry := strings.Split(w.prd.Repository("api"), ".")
+		account, region := registry[0], registry[3]
+		w.Write("firstgo.yaml", "version: 1\nunits:\n  api:\n    copilot: {environment: prd, vars: {ACCOUNT: '"+account+"', REGION: "+region+"}}\n")
+		w.Edit(file, "LEVEL: info", "ACCOUNT: ${ACCOUNT}\n  REGION: ${REGION}")
+		w.Run(0, "plan").Says("in " + account + "/" + region)
+	})
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/image"
@@ -50,6 +51,11 @@ func (u *workload) pending() bool { return strings.Contains(fmt.Sprint(u.Setting
 // shortestSecret keeps words such as "prod" from being masked wherever they appear.
 const shortestSecret = 8
 
+// namesPlace reports whether a value is a region or an account. Masking one would hide where a plan is to be applied.
+func namesPlace(value string) bool {
+	return regexp.MustCompile(`^(\d{12}|[a-z]{2,4}(-[a-z]+)?-(central|(north|south)?(east|west)?)-\d)$`).MatchString(value)
+}
+
 func (u *workload) manifest(ctx context.Context) (*manifest.Manifest, error) {
 	m, err := u.workspace.manifest(u.Name, u.Environment, manifest.Shell(u.App, u.Environment, func(name string) (string, bool) {
 		if value, given := u.Vars[name]; given {
@@ -61,7 +67,7 @@ func (u *workload) manifest(ctx context.Context) (*manifest.Manifest, error) {
 		return nil, err
 	}
 	for _, value := range m.Substituted() {
-		if len(value) >= shortestSecret && value != u.App && value != u.Environment {
+		if len(value) >= shortestSecret && value != u.App && value != u.Environment && !namesPlace(value) {
 			report.Secrets(ctx).Add(value)
 		}
 	}
