@@ -8,10 +8,11 @@ import (
 
 func TestMask(t *testing.T) {
 	var secrets diag.Secrets
-	for _, value := range []string{"", "1", "1234", `p@ss "word"`, "hunter2", "hunter2-and-more", "-----BEGIN-----\nkeymaterial\n-----END-----"} {
+	for _, value := range []string{"", "1", "1234", `p@ss "word"`, "hunter2", `a"b&c<d>e`, "hunter2-and-more", "-----BEGIN-----\nkeymaterial\n-----END-----"} {
 		secrets.Add(value)
 	}
 	for text, want := range map[string]string{
+		`"a\"b&c<d>e"`:             `"****"`,
 		"1 to add":                 "1 to add",
 		"pin=1234, 1234":           "pin=****, ****",
 		"sha256:ab1234cd":          "sha256:ab1234cd",

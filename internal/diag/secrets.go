@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 )
@@ -29,7 +30,8 @@ type Secrets struct {
 // Add registers a value, in the spellings in which programs tend to echo it.
 func (s *Secrets) Add(value string) {
 	quoted, _ := json.Marshal(value) // a string always encodes
-	forms := []string{value, url.QueryEscape(value), string(quoted[1 : len(quoted)-1])}
+	literal := strconv.Quote(value)
+	forms := []string{value, url.QueryEscape(value), string(quoted[1 : len(quoted)-1]), literal[1 : len(literal)-1]}
 	for line := range strings.Lines(value) {
 		// Output is handled a line at a time, so a key of many lines is never seen whole.
 		if line = strings.TrimSpace(line); len(line) >= shortestInfix {

@@ -68,7 +68,7 @@ func TestReferencesAndOverrides(t *testing.T) {
 func TestConfigFaults(t *testing.T) {
 	for _, c := range []struct{ old, replacement, want string }{
 		{"version: 1", "version: 2", "newer-format 1"},
-		{"environments:\n  prod: {", "enviroments:\n  prod: {", "unknown-key 2 did you mean environments?"},
+		{"environments:\n  prod: {", "environment:\n  prod: {", "unknown-key 2 did you mean environments?"},
 		{"region:", "regoin:", "unknown-key 3 did you mean region?"},
 		{"net: {box", "net: {bx", "unknown-key 5 did you mean box?"},
 		{"count:", "cuont:", "unknown-key 9 did you mean count?"},

@@ -76,7 +76,7 @@ func serving(s *scene.Scene, name string) (digest string) {
 func status(s *scene.Scene, name string) (status string) {
 	s.With(func(scope sim.Scope) {
 		if stack := cfnsim.Find(scope, name); stack != nil {
-			status = string(stack.Status)
+			status = stack.Status
 		}
 	})
 	return status

@@ -2,7 +2,6 @@ package terra
 
 import (
 	"context"
-	"strconv"
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
@@ -54,7 +53,7 @@ func secretsOf(ctx context.Context, plan *tfjson.Plan) secrets {
 // addWhole takes a variable or an output, which is masked in the whole run however short.
 func (s secrets) addWhole(value any) {
 	if _, isBool := value.(bool); !isBool && value != nil {
-		addSpellings(s.run, asText(value))
+		s.run.Add(asText(value))
 		s.run.Add(strings.NewReplacer("\n", " ", "\t", " ").Replace(asText(value))) // as a table shows it
 	}
 	s.addMarked(value, true)
@@ -78,18 +77,10 @@ func (s secrets) addMarked(value, marks any) {
 	default:
 		if text := asText(node); marks == true && !s.exact[text] {
 			s.exact[text] = true
-			if addSpellings(s.plan, text); len(text) >= distinctive {
-				addSpellings(s.run, text)
+			if s.plan.Add(text); len(text) >= distinctive {
+				s.run.Add(text)
 			}
 		}
-	}
-}
-
-// addSpellings adds a value as it is, and as the tools quote it in plans and outputs.
-func addSpellings(to *diag.Secrets, text string) {
-	to.Add(text)
-	if quoted := strconv.Quote(text); quoted[1:len(quoted)-1] != text {
-		to.Add(quoted[1 : len(quoted)-1])
 	}
 }
 

@@ -159,7 +159,7 @@ func TestVariables(t *testing.T) {
 
 func TestFaultsHaveTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
-		"family: a\ncontainerDefinitions:\n- name: x\n  enviroment: []": "t.yaml:4: unknown key containerDefinitions[0].enviroment did you mean environment?",
+		"family: a\ncontainerDefinitions:\n- name: x\n  environmnt: []": "t.yaml:4: unknown key containerDefinitions[0].environmnt did you mean environment?",
 		"family: a\nFamily: b":                         "t.yaml:2: unknown key Family did you mean family?",
 		"containerDefinitions:\n- memory: 1.5":         "t.yaml:2: containerDefinitions[0].memory: expected a whole number",
 		"containerDefinitions:\n- command: ls -l":      "t.yaml:2: containerDefinitions[0].command: expected a list",

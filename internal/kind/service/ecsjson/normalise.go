@@ -103,7 +103,7 @@ func Normalise(doc Doc) Doc {
 func prune(parent string, object Doc) {
 	for key, value := range object {
 		standard, listed := defaults[parent+"."+key]
-		drop := false
+		var drop bool
 		switch value := value.(type) {
 		case Doc:
 			if !slices.Contains(verbatim, key) {

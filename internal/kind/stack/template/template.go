@@ -120,7 +120,8 @@ var (
 func (p Parameter) ReadsBack(value string, isDefault bool) bool {
 	number := respeltNumber.MatchString(value) && !plainInteger.MatchString(value)
 	boolean := yaml11Booleans[value] != "" || (strings.ToLower(value) != value && (strings.EqualFold(value, "true") || strings.EqualFold(value, "false")))
-	return !p.FromSSM() && !(number && p.Type == "Number") && !(isDefault && (number || boolean))
+	respelt := (number && p.Type == "Number") || (isDefault && (number || boolean))
+	return !p.FromSSM() && !respelt
 }
 
 // Parameters returns the template's parameters in order.
