@@ -3,13 +3,13 @@ package service
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/kind/service/ecsjson"
+	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/rollout"
 )
 
@@ -22,8 +22,6 @@ type Exported struct {
 	// Warnings says what to look at before the files are committed.
 	Warnings []string
 }
-
-var secretName = regexp.MustCompile(`(?i)secret|passw|token|credential|(api|private|access)_?key`)
 
 // Export reads a live service into definitions that are fit to commit: without
 // what ECS fills in, and such that deploying them changes nothing but a tag to its digest.
@@ -61,7 +59,7 @@ func Export(ctx context.Context, target rollout.Service) (Exported, error) {
 		for _, variable := range ecsjson.Objects(container, "environment") {
 			names = append(names, ecsjson.Text(variable, "name"))
 		}
-		if names = slices.DeleteFunc(names, func(name string) bool { return !secretName.MatchString(name) }); len(names) > 0 {
+		if names = slices.DeleteFunc(names, func(name string) bool { return !report.LooksSecret(name) }); len(names) > 0 {
 			exported.Warnings = append(exported.Warnings, fmt.Sprintf("container %s has plain values that look like secrets: %s", name, diag.List(names, 10)))
 		}
 	}

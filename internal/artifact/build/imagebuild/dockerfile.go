@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -150,6 +151,7 @@ func (b *Builder) build(ctx context.Context, d Dockerfile, name string) (tool, e
 		return tool{}, err
 	}
 	d = d.withDefaults()
+	d.maskSecrets(ctx)
 	t, err := findTool(ctx)
 	if err != nil {
 		return t, err
@@ -177,6 +179,19 @@ func (b *Builder) build(ctx context.Context, d Dockerfile, name string) (tool, e
 			Then("fix the step that failed; to repeat the build: %s", exit.Command)
 	}
 	return t, err
+}
+
+// maskSecrets keeps tokens that are passed as build arguments out of the command line and the log that a failure shows.
+func (d Dockerfile) maskSecrets(ctx context.Context) {
+	for name, value := range d.Args {
+		if report.LooksSecret(name) {
+			report.Secrets(ctx).Add(value)
+		} else if address, err := url.Parse(value); err == nil && address.User != nil {
+			password, _ := address.User.Password()
+			report.Secrets(ctx).Add(password)
+			report.Secrets(ctx).Add(address.User.String())
+		}
+	}
 }
 
 // needsDockerFormat reports whether the file has an instruction that podman and buildah drop from an OCI image.

@@ -28,6 +28,7 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/document"
+	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/sandbox"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
 	"github.com/firstgo-dev/firstgo/internal/unit"
@@ -194,6 +195,27 @@ func TestADockerfileIsBuiltByARealTool(t *testing.T) {
 				t.Errorf("a failing step gave %v %v", err, diag.From(err).Evidence)
 			}
 		})
+	}
+}
+
+func TestAFailedBuildShowsNoSecretArgument(t *testing.T) {
+	b, _ := newBuilder(t, false)
+	dir := harness.WriteFiles(t, t.TempDir(), map[string]string{"Dockerfile": "FROM scratch\n"})
+	if err := os.WriteFile(filepath.Join(dir, "buildah"), []byte("#!/bin/sh\necho \"$@\"\n[ \"$1\" = version ]\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", dir)
+	t.Setenv("FIRSTGO_IMAGE_BUILDER", "")
+	var shown strings.Builder
+	reporter := report.New(report.Plain(&shown, &shown), true)
+	ctx := report.With(t.Context(), reporter)
+	_, err := b.Dockerfile(ctx, imagebuild.Dockerfile{Context: dir, Args: map[string]string{
+		"NPM_TOKEN": "hunter2-one", "INDEX": "https://ci:hunter2-two@example.com/simple", "FLAVOUR": "plain",
+	}})
+	report.Fail(ctx, err)
+	reporter.Close(1, nil)
+	if text := shown.String(); strings.Contains(text, "hunter2") || !strings.Contains(text, "to repeat the build") || !strings.Contains(text, "FLAVOUR=plain") {
+		t.Errorf("got:\n%s", text)
 	}
 }
 
