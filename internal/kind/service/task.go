@@ -51,6 +51,8 @@ type oneOff struct {
 
 	arn        string
 	definition *types.TaskDefinition
+	// outlived says that the container was seen to run on after an essential one had ended.
+	outlived bool
 	// tail holds the last lines, for a failure.
 	tail []string
 }
@@ -147,6 +149,7 @@ func (t *oneOff) follow(ctx context.Context) (task types.Task, err error) {
 		if log.drain(ctx, task); rollout.Gone(task) || t.containerIn(task).ExitCode != nil && aws.ToString(t.containerIn(task).LastStatus) == "STOPPED" {
 			return nil
 		}
+		t.outlived = t.outlived || t.definition != nil && len(t.essentialsEnded(task)) > 0
 		return wait.NotYet("%s", strings.ToLower(aws.ToString(task.LastStatus)))
 	})
 	if err == nil && t.containerIn(task).ExitCode != nil {
@@ -186,14 +189,30 @@ func (t *oneOff) verdict(ctx context.Context, task types.Task, what string) (*in
 	case task.StopCode != "" && task.StopCode != types.TaskStopCodeEssentialContainerExited:
 		return container.ExitCode, diag.New("ecs-task-failed", "%s was stopped before it ended by itself", what).With(reason)
 	}
-	for _, other := range task.Containers {
-		// An essential container that was only stopped in its turn exits with 0, or on the signal.
-		if at := t.indexOf(aws.ToString(other.Name)); at >= 0 && rollout.Essential(t.definition.ContainerDefinitions[at]) &&
-			!slices.Contains([]int32{0, 137, 143}, aws.ToInt32(other.ExitCode)) {
-			report.Warn(ctx, "%s, which may have cut the command short", rollout.DescribeExit(other))
-		}
+	if other, found := t.cutShortBy(task); found {
+		return container.ExitCode, diag.New("ecs-task-failed", "%s may have been cut short, since ECS stops a task when an essential container ends", what).
+			With(rollout.DescribeExit(other), reason).Then("see the log for how far it got, and fix that container or make it not essential")
 	}
 	return container.ExitCode, nil
+}
+
+// essentialsEnded returns the other containers that have ended, and whose end stops the task.
+func (t *oneOff) essentialsEnded(task types.Task) []types.Container {
+	return slices.DeleteFunc(slices.Clone(task.Containers), func(other types.Container) bool {
+		at := t.indexOf(aws.ToString(other.Name))
+		return other.ExitCode == nil || aws.ToString(other.Name) == t.container || at >= 0 && !rollout.Essential(t.definition.ContainerDefinitions[at])
+	})
+}
+
+// cutShortBy returns an essential container that was seen to end before the command, or that
+// failed. ECS does not say which ended first, but one that was only stopped in its turn exits with 0, or on the signal.
+func (t *oneOff) cutShortBy(task types.Task) (types.Container, bool) {
+	for _, other := range t.essentialsEnded(task) {
+		if t.outlived || !slices.Contains([]int32{0, 137, 143}, *other.ExitCode) || strings.Contains(aws.ToString(other.Reason), "OutOfMemory") {
+			return other, true
+		}
+	}
+	return types.Container{}, false
 }
 
 func (t *oneOff) indexOf(container string) int {

@@ -2,6 +2,9 @@ package service_test
 
 import (
 	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -79,6 +82,38 @@ func TestACommandInASidecarLeavesNoTaskBehind(t *testing.T) {
 		s.task(object{"containerDefinitions": []object{app, container(object{"name": "job", "essential": false, "portMappings": nil})}}, nil)
 		s.runTask(0, "--container", "job", "--", "true").within(time.Minute)
 		s.wrote("RegisterTaskDefinition RunTask StopTask")
+	})
+}
+
+// exitsCleanly has every container that ECS stops exit with 0, as a program that handles SIGTERM does.
+func (s *scene) exitsCleanly() {
+	s.box.Mount("ecs.us-east-1.amazonaws.com", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reply := httptest.NewRecorder()
+		r.Host += ":443"
+		s.box.ServeHTTP(reply, r)
+		w.WriteHeader(reply.Code)
+		io.WriteString(w, strings.ReplaceAll(reply.Body.String(), `"exitCode":143`, `"exitCode":0`))
+	}))
+}
+
+func TestAMigrationThatASidecarCutShortIsNoSuccess(t *testing.T) {
+	play(t, func(s *scene) {
+		good := s.serve()
+		s.exitsCleanly()
+		s.config("before: {command: [migrate], container: app}")
+		s.push("RUN_TIME=10m")
+		beside := func(runTime string) {
+			proxy := container(object{"name": "proxy", "portMappings": nil, "environment": []object{
+				{"name": "FIRSTGO_SIM_RUN_TIME", "value": runTime}, {"name": "FIRSTGO_SIM_RUN_EXIT", "value": "3"},
+			}})
+			s.task(object{"containerDefinitions": []object{container(nil), proxy}}, nil)
+		}
+		beside("5s")
+		s.deploy(1).says("may have been cut short", "container proxy exited with code 3")
+		s.runs(2, good)
+		s.runTask(1, "--container", "app", "--", "migrate").says("may have been cut short")
+		beside("1h")
+		s.deploy(0).says("verified")
 	})
 }
 
