@@ -14,4 +14,4 @@
           UNITS: ${{ toJSON(matrix.units) }} # through the environment, so that no name is run as shell code
         run: |
           mapfile -d '' -t units < <(jq -j '.[] + "\u0000"' <<< "$UNITS")
-          exec firstgo deploy --env="$ENVIRONMENT" --yes -- "${units[@]:?}"
+          exec firstgo deploy ${ENVIRONMENT:+"--env=$ENVIRONMENT"} --yes -- "${units[@]:?}"

@@ -42,7 +42,7 @@ jobs:
 @SETUP_PLAN@
       - name: Plan
         id: plan
-        run: firstgo plan --env="$ENVIRONMENT" --since="origin/$GITHUB_BASE_REF" --markdown="$RUNNER_TEMP/plan.md"
+        run: firstgo plan ${ENVIRONMENT:+"--env=$ENVIRONMENT"} --since="origin/$GITHUB_BASE_REF" --markdown="$RUNNER_TEMP/plan.md"
       - name: Comment
         if: ${{ !cancelled() && steps.plan.outcome != 'skipped' }}
         env:
@@ -71,4 +71,4 @@ jobs:
 @SETUP_DEPLOY@
       - name: Find what differs from what is deployed
         id: units
-        run: firstgo affected --env="$ENVIRONMENT" --base=deployed --dependents --format=github --waves=@WAVES@ >> "$GITHUB_OUTPUT"
+        run: firstgo affected ${ENVIRONMENT:+"--env=$ENVIRONMENT"} --base=deployed --dependents --format=github --waves=@WAVES@ >> "$GITHUB_OUTPUT"
