@@ -107,9 +107,8 @@ ECS definitions, Copilot manifests, Terragrunt and Terraform trees), then checks
 that what runs is what it built.`,
 		Example: `  firstgo init example hello
   firstgo deploy --sandbox -C hello`,
-		PersistentPreRunE: refuseEmptyFlags,
-		SilenceErrors:     true,
-		SilenceUsage:      true,
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)

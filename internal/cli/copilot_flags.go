@@ -93,7 +93,7 @@ func (c *copilotFlags) check(command *cobra.Command) error {
 		}
 	}
 	// An unset shell variable must not fall back on the only one there is.
-	for _, name := range []string{"app", "env", "name"} {
+	for _, name := range []string{"app", "name"} {
 		if flag := command.Flag(name); flag.Changed && (flag.Value.String() == "" || flag.Value.String() == "[]") {
 			return diag.Input("usage", "--%s needs a value", name)
 		}

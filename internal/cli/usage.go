@@ -10,17 +10,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/diag"
 )
 
-// refuseEmptyFlags keeps an unset shell variable from choosing the default, where
-// that would build what was to be promoted, save no plan, or use another account or folder.
-func refuseEmptyFlags(command *cobra.Command, _ []string) error {
-	for _, name := range []string{"directory", "from", "out", "profile", "region"} {
-		if flag := command.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
-			return diag.Input("usage", "--%s is empty", name).Then("give it a value, or leave it out")
-		}
-	}
-	return nil
-}
-
 // explainFlag offers the nearest flag for one that does not exist.
 func explainFlag(command *cobra.Command, err error) error {
 	unknown, is := errors.AsType[*pflag.NotExistError](err)
