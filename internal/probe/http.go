@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"unicode"
 
 	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/project"
@@ -21,8 +20,8 @@ const replyLimit = 8 << 20
 
 func request(ctx context.Context, session *cloud.Session, check project.Check) (attempt, error) {
 	template, err := http.NewRequestWithContext(ctx, http.MethodGet, check.URL, nil)
-	if err != nil || (template.URL.Scheme != "http" && template.URL.Scheme != "https") || template.URL.Host == "" {
-		return nil, invalid("url is %q: expected one that starts with http:// or https://", shown(check.URL))
+	if err != nil {
+		return nil, err
 	}
 	if password, given := template.URL.User.Password(); given {
 		report.Secrets(ctx).Add(password)
@@ -30,9 +29,6 @@ func request(ctx context.Context, session *cloud.Session, check project.Check) (
 	template.Header.Set("User-Agent", "firstgo")
 	template.Header.Set("Cache-Control", "no-cache")
 	for name, value := range check.Headers {
-		if !regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$").MatchString(name) || strings.ContainsFunc(value, unicode.IsControl) {
-			return nil, invalid("the header %q has a character that HTTP does not allow in its name or its value", name)
-		}
 		if template.Header.Set(name, value); strings.EqualFold(name, "Host") {
 			template.Host = value
 		}

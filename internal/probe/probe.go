@@ -5,7 +5,6 @@ package probe
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -83,19 +82,10 @@ func admit(ctx context.Context, check project.Check) error {
 			report.Secrets(ctx).Add(token)
 		}
 	}
-	switch {
-	case check.Timeout < 0:
-		return invalid("timeout must not be negative")
-	case check.Status != 0 && (check.Status < 200 || check.Status > 599):
-		return invalid("status must be from 200 to 599")
-	case check.Payload != "" && !json.Valid([]byte(check.Payload)):
-		return invalid("payload is not JSON")
+	if fault := check.Fault(); fault != "" {
+		return diag.Input("config-invalid", "the check of %s: %s", subject(check), fault).At(project.ConfigName, 0)
 	}
 	return nil
-}
-
-func invalid(format string, args ...any) error {
-	return diag.Input("config-invalid", "check: "+format, args...).At(project.ConfigName, 0)
 }
 
 func persist(ctx context.Context, check project.Check, try attempt) (observed string, err error) {

@@ -142,12 +142,16 @@ func TestARehearsalProvesNoCheck(t *testing.T) {
 
 func TestACheckThatCannotPassIsRefused(t *testing.T) {
 	for check, want := range map[string]string{
-		`url: "${api.Host}"`: "starts with http", `lambda: api, payload: "{"`: "payload is not JSON",
+		`url: "${api.Host}"`: "starts with http", "url: example.test": "starts with http", `lambda: api, payload: "{"`: "payload is not JSON",
 		healthz + ", status: 42": "from 200 to 599", healthz + `, headers: {X-Key: "a\nb"}`: "does not allow",
 	} {
 		play(t, check, func(s *scene.Scene) {
-			if s.Try("deploy --yes").Says(`config-invalid`, want).Status == 0 {
+			got := s.Try("deploy --yes").Says(`config-invalid`, want)
+			if got.Status == 0 {
 				s.T.Fatal("it succeeded")
+			}
+			if check != `url: "${api.Host}"` { // only a value that waits for an output is refused after the deploy
+				got.Omits("plan for")
 			}
 		})
 	}

@@ -121,6 +121,10 @@ func (e *entry) check(merged *yaml.Node) (Common, error) {
 		err = e.invalid(line, "units.%s.check: payload goes with lambda, not url", e.name)
 	case c.Lambda != "" && (c.Status != 0 || c.Headers != nil):
 		err = e.invalid(line, "units.%s.check: status and headers go with url, not lambda", e.name)
+	default:
+		if fault := c.fault(reference.MatchString); fault != "" {
+			err = e.invalid(line, "units.%s.check: %s", e.name, fault)
+		}
 	}
 	return common, err
 }
