@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -112,10 +113,14 @@ func (pl *planner) plan(ctx context.Context) (plan unit.Plan, err error) {
 		plan.Notes = append(plan.Notes, "a job has no running tasks for --force to replace")
 	}
 	if len(g.draft.Edits) > 0 || g.tags != nil {
+		rescaled, err := pl.rescaling(ctx, l, next.Deployed)
+		if err != nil {
+			return plan, err
+		}
 		if err := pl.propose(ctx, l, g, &next); err != nil {
 			return plan, err
 		}
-		plan.Changes = changesOf(l, g, next.ChangeSet)
+		plan.Changes, plan.Notes = changesOf(l, g, next.ChangeSet), append(plan.Notes, rescaled...)
 	} else if next.Version == "" {
 		next.Version = pl.liveVersion(next.Deployed)
 	}
@@ -183,6 +188,26 @@ func (pl *planner) whyForce(ctx context.Context, l *live, g *goal) (string, erro
 		return "since an image goes by a tag that may have moved", nil
 	}
 	return "", nil
+}
+
+// rescaling notes that an update takes a service that was scaled from outside its stack back to the fixed count.
+func (pl *planner) rescaling(ctx context.Context, l *live, d deployed) (notes []string, err error) {
+	count, fixed := d.Sizes[adopt.CountParameter]
+	if !fixed {
+		return nil, nil
+	}
+	service, err := pl.place.service(ctx, l.service)
+	if err != nil {
+		return nil, err
+	}
+	now, err := service.Describe(ctx)
+	if err != nil || now == nil {
+		return nil, err
+	}
+	if desired := strconv.Itoa(int(now.DesiredCount)); desired != count && desired != l.Parameters[adopt.CountParameter] {
+		notes = append(notes, "something else has scaled the service to "+desired+", and this update may set it to the count of "+count)
+	}
+	return notes, nil
 }
 
 // propose makes the change set.

@@ -173,7 +173,7 @@ func TestEachBadInputHasItsOwnMessage(t *testing.T) {
 			"copilot svc deploy -e prod -n api":          "(?s)copilot-unknown-environment.*prd",
 			"copilot svc deploy -e prd -n apx":           "copilot-unknown-workload",
 			"copilot svc deploy -e prd":                  "choose one with --name",
-			"copilot svc deploy --env= -n api":           "--env needs a value",
+			"copilot svc deploy --env= -n api":           "--env is empty",
 			"copilot deploy -e prd -n api,new":           "nothing is deployed unless every unit is ready",
 			"copilot deploy -e prd -n api/x":             "whole number",
 			"copilot deploy -e prd -n api --deploy-env":  "--deploy-env is not supported",
@@ -198,5 +198,14 @@ func TestAVariableDoesNotHideWhereThePlanApplies(t *testing.T) {
 		w.Write("firstgo.yaml", "version: 1\nunits:\n  api:\n    copilot: {environment: prd, vars: {ACCOUNT: '"+account+"', REGION: "+region+"}}\n")
 		w.Edit(file, "LEVEL: info", "ACCOUNT: ${ACCOUNT}\n  REGION: ${REGION}")
 		w.Run(0, "plan").Says("in " + account + "/" + region)
+	})
+}
+
+func TestAPlanSaysThatItUndoesScalingByHand(t *testing.T) {
+	play(t, of(fixed), func(w *world) {
+		w.Run(0, deploy+" --dry-run").Omits("scaled")
+		w.prd.Scale("api", 6)
+		w.Run(0, deploy).Says("note: something else has scaled the service to 6, and this update may set it to the count of 2")
+		w.runs(2, w.old)
 	})
 }
