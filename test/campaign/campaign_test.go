@@ -18,6 +18,9 @@ import (
 
 var seeds = flag.String("seeds", "1-200", "the seeds to play, as FIRST-LAST; or one seed, which also prints all that happened")
 
+// enoughSeeds is how many it takes to meet everything that matters.
+const enoughSeeds = 200
+
 func TestCampaign(t *testing.T) {
 	first, last := seedRange(t)
 	// One thread is cheapest, and makes goroutines take their turns alike in a replay.
@@ -33,6 +36,17 @@ func TestCampaign(t *testing.T) {
 		}
 	}
 	t.Logf("%d of %d seeds hold\n%s", held, last-first+1, counts)
+	if last-first+1 < enoughSeeds {
+		return
+	}
+	for _, what := range []string{
+		"unit: stack", "unit: service", "unit: copilot", "run: rollback", "result: verified", "result: unchanged", "result: failed",
+		"fault: stall", "fault: lost reply", "death after cloudformation:ExecuteChangeSet", "death after state: put journals",
+	} {
+		if counts[what] == 0 {
+			t.Errorf("no seed met with %q, so the campaign proves less than it says", what)
+		}
+	}
 }
 
 func seedRange(t *testing.T) (first, last uint64) {

@@ -92,6 +92,9 @@ func (p *process) judgeRecord(key string, data []byte) {
 	}
 	var receipt unit.Receipt
 	if strings.HasPrefix(key, "receipts/") && json.Unmarshal(data, &receipt) == nil && receipt.Status.Good() {
+		p.life.Lock()
+		p.recorded = true
+		p.life.Unlock()
 		p.judgeClaim(receipt.Unit, "a receipt says "+string(receipt.Status))
 	}
 }

@@ -41,12 +41,18 @@ type process struct {
 	exit         int
 	results      []engine.Result
 	failure      string
+	// recorded says that it got as far as sending the receipt of a success.
+	recorded bool
 }
 
-// run deploys the project, and returns once the process has gone.
+// run carries out a step, and returns once the process has gone.
 func (w *world) run(st step, c cut) *process {
-	w.trace("----- firstgo deploy %+v", c)
-	w.count("run")
+	command := []string{"deploy", "--all"}
+	if st.rollback {
+		command = []string{"rollback", w.workloads[0].unit()}
+	}
+	w.trace("----- firstgo %s %+v", command[0], c)
+	w.count("run: " + command[0])
 	ctx, halt := context.WithCancel(context.Background())
 	defer halt()
 	p := &process{world: w, step: st, cut: c, halt: halt, began: time.Now(), spoke: time.Now()}
@@ -59,7 +65,7 @@ func (w *world) run(st step, c cut) *process {
 		defer time.AfterFunc(c.interruptAt, func() { p.interrupt(signals) }).Stop()
 	}
 	defer time.AfterFunc(p.deadline(timeout), p.overran).Stop()
-	p.exit = cli.Run(ctx, []string{"deploy", "--all", "--yes", "--json", "--timeout", timeout.String()}, cli.Console{
+	p.exit = cli.Run(ctx, append(command, "--yes", "--json", "--timeout", timeout.String()), cli.Console{
 		Stdin: strings.NewReader(""), Stdout: p, Stderr: p, Signals: signals, Dial: p.dial,
 		State: func(backend state.Backend) state.Backend { return mortalStore{backend, p} },
 	})
@@ -169,11 +175,11 @@ func (s mortalStore) write(verb, key string, data []byte, do func() error) error
 	if !s.process.alive() {
 		return errDead
 	}
+	s.process.judgeRecord(key, data)
 	if err := do(); err != nil {
 		return err
 	}
 	s.process.trace("    state: %s %s", verb, key)
-	s.process.judgeRecord(key, data)
 	folder, _, _ := strings.Cut(key, "/")
 	if s.process.wrote("state: " + verb + " " + folder); !s.process.alive() {
 		return errDead

@@ -59,6 +59,13 @@ type step struct {
 	releases []release
 	// runs holds how each is cut short. Unless the step is abandoned, the last is left alone.
 	runs []cut
+	// rollback leaves the sources alone, and gets to the releases by firstgo rollback.
+	rollback bool
+}
+
+func (st step) abandoned() bool {
+	last := st.runs[len(st.runs)-1]
+	return last != cut{pause: last.pause}
 }
 
 // cut is how a run is cut short. With only a pause, it is not.
@@ -96,7 +103,19 @@ func drawScenario(seed uint64) scenario {
 	for number, last := 1, oneOf(d, 1, 2, 2, 2, 3); number <= last; number++ {
 		s.steps = append(s.steps, step{releases: s.drawReleases(d, number), runs: s.drawRuns(d, number == last)})
 	}
+	if s.canRollBack() && d.chance(20) {
+		s.steps = append(s.steps, step{releases: s.steps[0].releases, runs: s.drawRuns(d, true), rollback: true})
+	}
 	return s
+}
+
+// canRollBack reports whether the one unit has just gone from one sound release to another.
+func (s scenario) canRollBack() bool {
+	if len(s.workloads) != 1 || len(s.steps) != 2 || s.steps[0].abandoned() {
+		return false
+	}
+	from, to := s.steps[0].releases[0], s.steps[1].releases[0]
+	return from.flaw == "" && to.flaw == "" && from.code != to.code
 }
 
 func (s scenario) drawReleases(d dice, number int) []release {

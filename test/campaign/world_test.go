@@ -49,7 +49,9 @@ func (w *world) play(s scenario) {
 	}
 	for number, st := range s.steps {
 		w.trace("===== step %d: %+v", number+1, st.releases)
-		w.publish(st)
+		if !st.rollback {
+			w.publish(st)
+		}
 		for i, l := range ledgers {
 			l.open(st.releases[i], len(st.runs))
 		}
@@ -62,6 +64,9 @@ func (w *world) play(s scenario) {
 			p := w.run(st, c)
 			if finished = !p.cutShort(); finished {
 				w.judgeEnd(p, i > 0 || !ledgers[0].clean)
+			}
+			if st.rollback && p.recorded {
+				break // it is done, and another would go further back
 			}
 		}
 		for i, l := range ledgers {
