@@ -16,7 +16,15 @@ import (
 	"github.com/firstgo-dev/firstgo/test/harness/scene"
 )
 
-var seeds = flag.String("seeds", "1-200", "the seeds to play, as FIRST-LAST; or one seed, which also prints all that happened")
+var seeds = flag.String("seeds", usualSeeds(), "the seeds to play, as FIRST-LAST; or one seed, which also prints all that happened")
+
+// usualSeeds is only a handful under the race detector, which makes each many times dearer.
+func usualSeeds() string {
+	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return "1-8"
+	}
+	return fmt.Sprint("1-", enoughSeeds)
+}
 
 // enoughSeeds is how many it takes to meet everything that matters.
 const enoughSeeds = 200
