@@ -60,7 +60,7 @@ func initCommand(a *app) *cobra.Command {
 
 // configPath is where the project's firstgo.yaml is, or would be.
 func (w *workspace) configPath() string {
-	return project.Shown(w.tree.OnDisk(w.tree.Dir + "/" + project.ConfigName))
+	return report.Path(w.tree.OnDisk(w.tree.Dir + "/" + project.ConfigName))
 }
 
 // create writes new files, and says which, and what to do next.

@@ -62,12 +62,12 @@ func (w *workspace) writeWorkflow(ctx context.Context, workflow github.Workflow)
 	if err != nil {
 		return err
 	}
-	files := []scaffold.File{{Path: project.Shown(w.tree.OnDisk(workflow.Path())), Data: text}}
+	files := []scaffold.File{{Path: report.Path(w.tree.OnDisk(workflow.Path())), Data: text}}
 	if err := scaffold.Absent(files[0].Path); err != nil {
 		return err
 	}
 	// The workflows of several environments share one setup.
-	if setup := project.Shown(w.tree.OnDisk(github.SetupPath)); scaffold.Absent(setup) == nil {
+	if setup := report.Path(w.tree.OnDisk(github.SetupPath)); scaffold.Absent(setup) == nil {
 		action, unpinned := github.Setup(p, version())
 		files = append(files, scaffold.File{Path: setup, Data: action})
 		if len(unpinned) > 0 {

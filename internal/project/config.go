@@ -4,9 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +14,7 @@ import (
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/document"
+	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
@@ -63,7 +62,7 @@ var accountID = regexp.MustCompile(`^\d{12}$`)
 // ReadConfig reads the tree's firstgo.yaml, all but what is under units.
 func ReadConfig(tree unit.Tree) (*Config, error) {
 	name := path.Join(tree.Dir, ConfigName)
-	config := &Config{file: Shown(tree.OnDisk(name))}
+	config := &Config{file: report.Path(tree.OnDisk(name))}
 	data, err := document.ReadFS(tree.FS, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := fs.Stat(tree.FS, path.Join(tree.Dir, "firstgo.yml")); err == nil {
@@ -86,16 +85,6 @@ func ReadConfig(tree unit.Tree) (*Config, error) {
 		return nil, diag.Input("newer-format", "the file has version %s, and this firstgo reads version 1", version.Value).At(config.file, version.Line).Then("upgrade firstgo")
 	}
 	return config, document.Decode(config.file, "", config.root, config)
-}
-
-// Shown shortens a path on disk for a message, if it lies near the current folder.
-func Shown(name string) string {
-	if cwd, err := os.Getwd(); err == nil {
-		if relative, err := filepath.Rel(cwd, name); err == nil && len(relative) < len(name) {
-			return relative
-		}
-	}
-	return name
 }
 
 // Choose settles which environment a run uses. With one defined, that is the

@@ -29,6 +29,8 @@ type deployed struct {
 	URL         string `json:"template_url,omitempty"`
 	Body        string `json:"template,omitempty"`
 	Fingerprint string `json:"fingerprint"`
+	// Expanded says that CloudFormation may keep the template only as the language extensions rewrote it.
+	Expanded bool `json:"expanded,omitempty"`
 	// Sent is that template's fingerprint, if CloudFormation saw no need to take it and Fingerprint is the live one's.
 	Sent string `json:"sent,omitempty"`
 
@@ -64,7 +66,7 @@ func (p *publication) describe(body []byte, chosen parameters, proposal cfn.Prop
 	d := deployed{
 		Fingerprint: template.Fingerprint(string(body)), Parameters: chosen.known, Checked: map[string]string{},
 		ReadBack: chosen.keep, Secret: chosen.secret, SecretOutputs: p.SecretOutputs(), Tags: proposal.Tags, Capabilities: proposal.Capabilities,
-		PinnedAliases: p.PinnedAliases, TaskDefinitions: p.TaskDefinitions,
+		Expanded: slices.Contains(p.Transforms(), template.LanguageExtensions), PinnedAliases: p.PinnedAliases, TaskDefinitions: p.TaskDefinitions,
 	}
 	for _, parameter := range p.Parameters() {
 		value, known := chosen.known[parameter.Name]

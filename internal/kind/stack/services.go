@@ -76,7 +76,7 @@ func (v *verifier) checkService(ctx context.Context, resource cfn.Resource) (evi
 			if digests := v.digestsOf(ctx, uri); digests != nil {
 				want.Digests[name] = digests
 			} else {
-				evidence.Gaps = append(evidence.Gaps, "container "+name+" of "+resource.Path+" names the tag "+uri+", which was not looked up")
+				evidence.Gaps = append(evidence.Gaps, "container "+name+" of "+resource.Path+" names the image "+uri+", which was not looked up")
 			}
 		}
 	}
@@ -86,7 +86,8 @@ func (v *verifier) checkService(ctx context.Context, resource cfn.Resource) (evi
 }
 
 // digestsOf lists the digests under which an image may be seen to run. A tag
-// outside ECR is not looked up, since its owner moves it at will.
+// outside ECR is not looked up, since its owner moves it at will. A digest must
+// be, since it may be an index whose member ECS reports.
 func (v *verifier) digestsOf(ctx context.Context, uri string) []string {
 	reference, err := image.ParseReference(uri)
 	if _, inECR := reference.ECR(); err != nil || (!inECR && reference.Digest == "") {
@@ -94,8 +95,6 @@ func (v *verifier) digestsOf(ctx context.Context, uri string) []string {
 	}
 	if resolved, err := v.images().Resolve(ctx, reference); err == nil {
 		return resolved.Digests()
-	} else if reference.Digest != "" {
-		return []string{reference.Digest}
 	}
 	return nil
 }

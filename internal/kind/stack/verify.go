@@ -47,6 +47,11 @@ func (s *Stack) Verify(ctx context.Context, applied unit.Applied) (evidence unit
 	what := map[bool]string{true: "this template", false: "the resources of this template"}[d.Sent == ""]
 	evidence.Observed = []string{fmt.Sprintf("stack %s is %s, with %s and these parameters", v.live.Name, v.live.Status, what)}
 
+	if v.otherText {
+		evidence.Observed = []string{fmt.Sprintf("stack %s is %s, with these parameters", v.live.Name, v.live.Status)}
+		evidence.Gaps = append(evidence.Gaps, "the live template is not the text that was sent, which under AWS::LanguageExtensions proves nothing")
+	}
+
 	checks, err := v.functionChecks(ctx)
 	if err != nil {
 		return evidence, err
@@ -79,6 +84,7 @@ type verifier struct {
 	cfn       *cfn.Client
 	live      *cfn.Stack
 	text      string // its template
+	otherText bool
 	resources []cfn.Resource
 	// sources holds what each live template says of its functions, by the path of its stack.
 	sources map[string]map[string]template.Source
@@ -119,7 +125,7 @@ func (v *verifier) checkStack(ctx context.Context) (err error) {
 	if v.text, err = v.cfn.Template(ctx, v.StackID); err != nil {
 		return err
 	}
-	if template.Fingerprint(v.text) != v.Fingerprint {
+	if v.otherText = template.Fingerprint(v.text) != v.Fingerprint; v.otherText && !v.Expanded {
 		return drift("stack %s has another template than the one that was deployed", name)
 	}
 	for _, parameter := range slices.Sorted(maps.Keys(v.Checked)) {
