@@ -32,6 +32,7 @@ func (s Service) Verify(ctx context.Context, want Want) (unit.Evidence, error) {
 	var differsSince, completeSince time.Time
 	options := wait.Options{What: "service " + s.String() + " to be steady", First: pollPause / 2, Max: pollPause}
 	err := wait.For(ctx, options, func(ctx context.Context) error {
+		asked := time.Now() // compare may be slow, and the read is no fresher for it
 		read, err := s.describe(ctx)
 		if _, unknown := errors.AsType[*types.ClusterNotFoundException](err); unknown {
 			read.at = time.Now()
@@ -47,9 +48,9 @@ func (s Service) Verify(ctx context.Context, want Want) (unit.Evidence, error) {
 		}
 		if difference := s.compare(ctx, read.service, want); difference != nil {
 			if differsSince.IsZero() {
-				differsSince = time.Now()
+				differsSince = asked
 			}
-			if time.Since(differsSince) < want.lag(read) {
+			if asked.Sub(differsSince) < want.lag(read) {
 				return wait.NotYet("%s", difference.Summary)
 			}
 			if f != nil && f.failedIn(read.service) { // it was rolled back while we watched

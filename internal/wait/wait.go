@@ -111,6 +111,7 @@ func For(ctx context.Context, o Options, attempt func(context.Context) error) er
 	var lagSince, faultsSince time.Time
 	started, pause, faults := time.Now(), o.First, 0
 	for {
+		asked := time.Now()
 		err := attempt(ctx)
 		next := asAgain(err)
 		if next == nil {
@@ -135,7 +136,7 @@ func For(ctx context.Context, o Options, attempt func(context.Context) error) er
 		case lagging:
 			if lagSince.IsZero() {
 				lagSince = now
-			} else if now.Sub(lagSince) >= o.Lag {
+			} else if asked.Sub(lagSince) >= o.Lag { // a slow attempt may rest on a read from its start
 				return next.error
 			}
 		case transient:

@@ -79,3 +79,21 @@ func TestOvertimeOutlivesADeadlineButNotAStop(t *testing.T) {
 		}
 	})
 }
+
+func TestASlowAttemptDoesNotUseUpTheLagAllowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		started := time.Now()
+		err := wait.For(t.Context(), wait.Options{Lag: 10 * time.Second}, func(context.Context) error {
+			readAt := time.Since(started)
+			if readAt > 3*time.Second {
+				return nil
+			} else if readAt > time.Second {
+				time.Sleep(30 * time.Second) // a second call stalls
+			}
+			return wait.Lagging(errFault)
+		})
+		if err != nil {
+			t.Errorf("a lag of 3 s gave %v", err)
+		}
+	})
+}

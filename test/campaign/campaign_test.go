@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 	"testing/cryptotest"
+	"time"
 
 	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
 	"github.com/firstgo-dev/firstgo/test/harness/scene"
@@ -75,6 +76,7 @@ func playSeed(t *testing.T, seed uint64, counts tally, replay bool) {
 	scene.Play(t, sim.Options{Seed: strconv.FormatUint(seed, 10)}, nil, func(s *scene.Scene) {
 		w := newWorld(s, seed, counts, replay)
 		w.play(drawScenario(seed))
+		time.Sleep(time.Minute) // replies to a dead process may still be on their way
 		if len(w.broken) > 0 {
 			s.T.Errorf("seed %d breaks %s\nreplay it with: go test ./test/campaign -v -seeds %[1]d", seed, w.broken[0])
 		}

@@ -83,11 +83,12 @@ func (pl *planner) plan(ctx context.Context) (plan unit.Plan, err error) {
 	if err != nil {
 		return plan, err
 	}
+	readAt := time.Now()
 	l, err := pl.read(ctx, p, settled)
 	if err != nil {
 		return plan, err
 	}
-	if pl.lagging(l) {
+	if pl.lagging(l, readAt) {
 		return plan, moved(p.stack)
 	}
 	var g *goal
@@ -147,18 +148,18 @@ func (pl *planner) lastDeployed() (d deployed, found bool) {
 }
 
 // lagging reports whether what was read may be from before an update that has only just ended.
-func (pl *planner) lagging(l *live) bool {
+func (pl *planner) lagging(l *live, readAt time.Time) bool {
 	if update, found := pl.finished(); found {
 		unreplaced := update.ReplacesTasks && l.taskDefinition == update.Deployed.TaskDefinition
-		return time.Since(pl.began) < readLag && (unreplaced || update.Deployed.differs(l.Template, l.Parameters) != "")
+		return readAt.Sub(pl.began) < readLag && (unreplaced || update.Deployed.differs(l.Template, l.Parameters) != "")
 	}
 	last := pl.request.Last
-	if last == nil || time.Since(last.Time) > readLag {
+	if last == nil || readAt.Sub(last.Time) > readLag {
 		return false
 	}
 	d, found := pl.lastDeployed()
 	if !found { // it failed or was of another kind, so there is nothing to hold the reads against
-		return time.Since(last.Time) < briefLag
+		return readAt.Sub(last.Time) < briefLag
 	}
 	return l.taskDefinition != d.TaskDefinition || d.differs(l.Template, l.Parameters) != ""
 }

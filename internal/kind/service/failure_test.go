@@ -286,3 +286,18 @@ func TestAnAbandonedRunDoesNotHauntALaterOne(t *testing.T) {
 		s.runs(2, digest)
 	})
 }
+
+func TestAStallAfterALaggingReadIsNoDrift(t *testing.T) {
+	for skip := range 4 {
+		play(t, func(s *scene) {
+			digest := s.serve()
+			s.service(object{"desiredCount": 3})
+			s.box.Inject(sim.Fault{Action: "ecs:UpdateService", Before: func() {
+				s.box.Inject(sim.Fault{Action: "ecs:DescribeServices", Lag: time.Minute, Times: skip + 1})
+				s.box.Inject(sim.Fault{Action: "application-autoscaling:*", Kind: sim.Stall, Skip: skip})
+			}})
+			s.deploy(0).says("verified")
+			s.runs(3, digest)
+		})
+	}
+}

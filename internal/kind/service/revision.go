@@ -140,6 +140,7 @@ func register(ctx context.Context, session *cloud.Session, journal unit.Journal,
 func lostRevision(ctx context.Context, session *cloud.Session, task ecsjson.Doc, after int32) (arn string, err error) {
 	family, began := ecsjson.Text(task, "family"), time.Now()
 	err = wait.For(ctx, wait.Options{What: "the lost revision to show", First: 500 * time.Millisecond}, func(ctx context.Context) error {
+		early := time.Since(began) < lostReplyDoubt // asked first, since a later read may stall
 		found, err := findRevision(ctx, session, family)
 		for number := found.number - 1; err == nil && !found.serves(task) && number > after; number-- {
 			found, err = findRevision(ctx, session, fmt.Sprintf("%s:%d", family, number))
@@ -149,7 +150,7 @@ func lostRevision(ctx context.Context, session *cloud.Session, task ecsjson.Doc,
 			return cloud.Tolerate(err)
 		case found.serves(task):
 			arn = found.arn
-		case time.Since(began) < lostReplyDoubt:
+		case early:
 			return wait.NotYet("not yet")
 		}
 		return nil

@@ -100,6 +100,7 @@ func lostTask(ctx context.Context, session *cloud.Session, cluster, revision str
 	}
 	began := time.Now()
 	err = wait.For(ctx, wait.Options{What: "an earlier run's task to show", First: time.Second, Max: 5 * time.Second}, func(ctx context.Context) error {
+		early := time.Since(began) < lostReplyDoubt // asked first, since a later read may stall
 		for pages := ecs.NewListTasksPaginator(client, &ecs.ListTasksInput{Cluster: &cluster, StartedBy: new(starter)}); pages.HasMorePages(); {
 			page, err := pages.NextPage(ctx)
 			if err != nil {
@@ -118,7 +119,7 @@ func lostTask(ctx context.Context, session *cloud.Session, cluster, revision str
 				}
 			}
 		}
-		if time.Since(began) < lostReplyDoubt {
+		if early {
 			return wait.NotYet("not yet")
 		}
 		return nil
