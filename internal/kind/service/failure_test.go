@@ -301,3 +301,18 @@ func TestAStallAfterALaggingReadIsNoDrift(t *testing.T) {
 		})
 	}
 }
+
+func TestARevertAfterAnInterruptedUpdateIsNoLaggingUnchanged(t *testing.T) {
+	play(t, func(s *scene) {
+		digest := s.serve()
+		s.task(object{"memory": "1024"}, nil)
+		s.box.Inject(sim.Fault{Action: "ecs:UpdateService", Kind: sim.StalledReply, Before: func() { time.AfterFunc(time.Second, s.interrupt) }})
+		s.deploy(130)
+
+		s.task(nil, nil)
+		s.box.Inject(sim.Fault{Action: "ecs:DescribeServices", Lag: 20 * time.Second, Times: 3})
+		s.deploy(0).says("verified").never("unchanged")
+		s.deployments(3)
+		s.runs(2, digest)
+	})
+}

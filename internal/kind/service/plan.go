@@ -142,7 +142,7 @@ func (p *planner) run(ctx context.Context) (err error) {
 func (p *planner) note(notes ...string) { p.plan.Notes = append(p.plan.Notes, notes...) }
 
 func (p *planner) readLive(ctx context.Context) error {
-	live, err := p.readCaughtUp(ctx, p.request.Last)
+	live, err := p.readCaughtUp(ctx, p.request.Last, p.request.Journal)
 	if err == nil {
 		p.plan.Base, err = baseOf(live)
 	}

@@ -50,17 +50,25 @@ func (p *planner) resume() bool {
 	return true
 }
 
-// readCaughtUp reads the service, and does not at once believe a read that is older than the last receipt.
-// A plan made on one could find nothing to do about a state that is gone.
-func (s *service) readCaughtUp(ctx context.Context, last *unit.Receipt) (live *types.Service, err error) {
+// readCaughtUp reads the service, and does not at once believe a read that is older than the last receipt, or than
+// what an interrupted run may have sent. A plan made on one could find nothing to do about a state that is gone.
+func (s *service) readCaughtUp(ctx context.Context, last *unit.Receipt, journal unit.Journal) (live *types.Service, err error) {
+	var earlier begun
+	interrupted := journal.Recall(begunKey, &earlier) && time.Since(earlier.Time) < attachLimit
 	var known record
 	if last != nil && time.Since(last.Time) < longestLag {
 		known, _ = recordOf(last.Applied) // a failed run may have got nowhere
 	}
 	began := time.Now()
 	err = wait.For(ctx, wait.Options{What: "ECS to show the last deployment", First: 500 * time.Millisecond}, func(ctx context.Context) error {
-		if live, err = describe(ctx, s.ecs()); err != nil || known.Deployment.ID == "" {
+		if live, err = describe(ctx, s.ecs()); err != nil {
 			return err
+		}
+		if base, _ := baseOf(live); interrupted && base == earlier.Base && time.Since(began) < briefLag {
+			return wait.NotYet("it does not show what an interrupted run may have sent")
+		}
+		if known.Deployment.ID == "" {
+			return nil
 		}
 		if behind(live, known) && time.Since(began) < time.Minute {
 			return wait.NotYet("it shows an earlier state")
