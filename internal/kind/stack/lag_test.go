@@ -49,3 +49,15 @@ func TestARevertAfterAnInterruptedRunIsNoLaggingUnchanged(t *testing.T) {
 		s.Run(0, "sam deploy --parameter-overrides Stage=old").Says("change Worker", " verified")
 	})
 }
+
+func TestAnInterruptedDeletionOfAFailedCreationIsSentAgain(t *testing.T) {
+	play(t, twoFunctions, func(s *scene.Scene) {
+		s.With(func(scope sim.Scope) { cfnsim.FailNext(scope, "Worker", "quota exceeded") })
+		s.Run(1, "deploy --yes")
+		s.Inject(sim.Fault{Action: "cloudformation:DeleteStack", Kind: sim.Stall, Before: func() { s.Signals <- os.Interrupt }})
+		s.Run(130, "deploy --yes")
+
+		s.Inject(sim.Fault{Action: "cloudformation:DescribeStacks", Subject: "app", Lag: time.Minute, Skip: 1})
+		s.Run(0, "deploy --yes").Says(" verified ")
+	})
+}

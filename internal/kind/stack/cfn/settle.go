@@ -101,14 +101,11 @@ func (c *Client) Recreate(ctx context.Context, base string, p Proposal, journal 
 // deleteStillborn deletes the stack that base describes, if it still is stillborn
 // and empty, and waits until its name is free.
 func (c *Client) deleteStillborn(ctx context.Context, name, base string, journal unit.Journal) error {
-	live, err := c.Describe(ctx, name)
-	if err != nil {
-		return err
-	}
 	var deleting string
-	if resumed := journal.Recall("deleting", &deleting) && strings.HasPrefix(base, deleting+" "); !resumed || live.Base() == base {
-		if !live.Stillborn() || live.Base() != base {
-			return errStale(name)
+	if resumed := journal.Recall("deleting", &deleting) && strings.HasPrefix(base, deleting+" "); !resumed {
+		live, err := c.stillStillborn(ctx, name, base)
+		if err != nil {
+			return err
 		}
 		if err := c.CheckEmpty(ctx, live); err != nil {
 			return err
@@ -117,12 +114,13 @@ func (c *Client) deleteStillborn(ctx context.Context, name, base string, journal
 		if err := journal.Note(ctx, "deleting", deleting); err != nil {
 			return err
 		}
-		report.Info(ctx, "deleting the empty stack that a failed creation left behind")
-		// By id, so that a new stack of the same name is never the one deleted.
-		_, err = c.api.DeleteStack(ctx, &cloudformation.DeleteStackInput{StackName: &deleting, ClientRequestToken: aws.String(token(journal, "delete "+deleting))})
-		if err != nil && cloud.Code(err) != "TokenAlreadyExistsException" {
-			return err
-		}
+	}
+	report.Info(ctx, "deleting the empty stack that a failed creation left behind")
+	// By id, so that a new stack of the same name is never the one deleted. No read
+	// can tell for sure whether an interrupted run sent this, and twice does no harm.
+	_, err := c.api.DeleteStack(ctx, &cloudformation.DeleteStackInput{StackName: &deleting, ClientRequestToken: aws.String(token(journal, "delete "+deleting))})
+	if err != nil && cloud.Code(err) != "TokenAlreadyExistsException" && !absent(err) {
+		return err
 	}
 	return wait.For(ctx, wait.Options{What: "the deletion of the empty stack", Timeout: 15 * time.Minute}, func(ctx context.Context) error {
 		switch live, err := c.Describe(ctx, name); {
@@ -141,6 +139,23 @@ func (c *Client) deleteStillborn(ctx context.Context, name, base string, journal
 			return wait.NotYet("%s", live.Status)
 		}
 	})
+}
+
+// stillStillborn reads the stack that base describes. Such a stack can only be
+// deleted, so any other status of it is a read that lags.
+func (c *Client) stillStillborn(ctx context.Context, name, base string) (live *Stack, err error) {
+	err = wait.For(ctx, wait.Options{What: "stack " + name, Quiet: true, Lag: 30 * time.Second}, func(ctx context.Context) error {
+		switch live, err = c.Describe(ctx, name); {
+		case err != nil:
+			return cloud.Tolerate(err)
+		case live.Stillborn() && live.Base() == base:
+			return nil
+		case live != nil && strings.HasPrefix(base, live.ID+" ") && !strings.HasPrefix(live.Status, "DELETE_"):
+			return wait.Lagging(errStale(name))
+		}
+		return errStale(name)
+	})
+	return live, err
 }
 
 func errStale(name string) *diag.Error {
