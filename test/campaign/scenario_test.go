@@ -51,6 +51,8 @@ type scenario struct {
 	role bool
 	// shared keeps the state in S3, and starts each run on a new machine.
 	shared bool
+	// hectic has one unit take three releases in haste, each over a run that was cut short.
+	hectic bool
 	steps  []step
 }
 
@@ -92,16 +94,20 @@ func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))]
 
 func drawScenario(seed uint64) scenario {
 	d := dice{rand.New(rand.NewPCG(seed, 0))}
-	s := scenario{role: d.chance(30), shared: d.chance(15)}
-	for i := range oneOf(d, 1, 1, 1, 1, 1, 1, 1, 2, 2, 3) {
+	s := scenario{role: d.chance(30), shared: d.chance(15), hectic: d.chance(15)}
+	units, steps := oneOf(d, 1, 1, 1, 1, 1, 1, 1, 2, 2, 3), oneOf(d, 1, 1, 2, 2, 2, 2, 3)
+	if s.hectic {
+		units, steps = 1, 3
+	}
+	for i := range units {
 		s.workloads = append(s.workloads, oneOf(d, drawStack, drawStack, drawService, drawService, drawCopilot)(d, string(rune('a'+i))))
 	}
 	if source, gives := s.workloads[0].(*stack); gives && len(s.workloads) > 1 && d.chance(60) {
 		sink := drawStack(d, "b").(*stack)
 		s.workloads[1], s.feeds, sink.upstream = sink, true, source.name
 	}
-	for number, last := 1, oneOf(d, 1, 2, 2, 2, 3); number <= last; number++ {
-		s.steps = append(s.steps, step{releases: s.drawReleases(d, number), runs: s.drawRuns(d, number == last)})
+	for number := 1; number <= steps; number++ {
+		s.steps = append(s.steps, step{releases: s.drawReleases(d, number), runs: s.drawRuns(d, number == steps)})
 	}
 	if s.canRollBack() && d.chance(20) {
 		s.steps = append(s.steps, step{releases: s.steps[0].releases, runs: s.drawRuns(d, true), rollback: true})
@@ -129,7 +135,7 @@ func (s scenario) drawReleases(d dice, number int) []release {
 		case number == 1 && lot < 90:
 		case number == 1 || lot < 20:
 			r.code, r.flaw = number, oneOf(d, w.flaws()...)
-		case number == 3 && lot < 50 && s.steps[0].releases[i].flaw == "":
+		case number == 3 && lot < 60 && s.steps[0].releases[i].flaw == "":
 			r = s.steps[0].releases[i] // a revert, which a stale read takes for no change
 		case lot < 70 || r.flaw != "":
 			r.code, r.flaw = number, ""
@@ -150,16 +156,20 @@ func (s scenario) drawReleases(d dice, number int) []release {
 const writesPerUnit = 14
 
 func (s scenario) drawRuns(d dice, final bool) []cut {
-	pause := func() time.Duration { return oneOf(d, 0, 0, d.within(sim.MaxLag), d.within(10*time.Minute)) }
+	cuts, longestPause, abandons := oneOf(d, 0, 0, 0, 0, 0, 0, 1, 1, 1, 2), 10*time.Minute, d.chance(35)
+	if s.hectic {
+		cuts, longestPause, abandons = oneOf(d, 0, 1, 1, 2), 2*sim.MaxLag, d.chance(70)
+	}
+	pause := func() time.Duration { return oneOf(d, 0, 0, d.within(sim.MaxLag), d.within(longestPause)) }
 	var runs []cut
-	for range oneOf(d, 0, 0, 0, 0, 0, 1, 1, 1, 1, 2) {
+	for range cuts {
 		c := cut{pause: pause()}
 		switch d.IntN(10) {
 		case 0:
 			c.interruptAt = d.within(20 * time.Second)
 		case 1:
 			c.timeout = d.within(20 * time.Second)
-		case 2, 3, 4:
+		case 2, 3, 4, 5:
 			c.deathAt, c.decisive = 1+d.IntN(2*len(s.workloads)), true
 		default:
 			most := oneOf(d, writesPerUnit/2, writesPerUnit) * len(s.workloads)
@@ -170,7 +180,7 @@ func (s scenario) drawRuns(d dice, final bool) []cut {
 		}
 		runs = append(runs, c)
 	}
-	if abandoned := len(runs) > 0 && !final && d.chance(35); abandoned {
+	if cuts > 0 && abandons && !final {
 		return runs
 	}
 	return append(runs, cut{pause: pause()})
