@@ -124,9 +124,10 @@ func show(value string, hidden bool) string {
 }
 
 // sameValue compares a value with one that was read back, which may have lost
-// its characters outside ASCII, and the spaces around it or its items.
+// its characters outside ASCII and, if it is a list, may be in another notation.
 func sameValue(sent, live string) bool {
+	const listMarks = " \t\n[]'"
 	return slices.EqualFunc(strings.Split(template.AsReadBack(sent), ","), strings.Split(template.AsReadBack(live), ","), func(a, b string) bool {
-		return strings.TrimSpace(a) == strings.TrimSpace(b)
+		return strings.Trim(a, listMarks) == strings.Trim(b, listMarks)
 	})
 }

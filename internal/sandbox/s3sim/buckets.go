@@ -101,6 +101,10 @@ func headBucket(_ *sim.Request, b *Bucket, _ string) (*sim.Reply, error) {
 	return &sim.Reply{Header: http.Header{"X-Amz-Bucket-Region": {b.Region}}}, nil
 }
 
+func deleteBucket(r *sim.Request, b *Bucket, _ string) (*sim.Reply, error) {
+	return &sim.Reply{Status: http.StatusNoContent}, deleteResource(r.Scope, &sim.Resource{PhysicalID: b.Name})
+}
+
 func getBucketLocation(_ *sim.Request, b *Bucket, _ string) (*sim.Reply, error) {
 	return &sim.Reply{Body: []byte("<LocationConstraint>" + constraintOf(b.Region) + "</LocationConstraint>")}, nil
 }
@@ -181,7 +185,7 @@ func applyResource(s sim.Scope, r *sim.Resource) error {
 
 func deleteResource(s sim.Scope, r *sim.Resource) error {
 	if b := Find(s, r.PhysicalID); b != nil && len(b.Objects) > 0 {
-		return sim.Errorf("BucketNotEmpty", "The bucket you tried to delete is not empty")
+		return sim.Errorf("BucketNotEmpty", "The bucket you tried to delete is not empty").WithStatus(http.StatusConflict)
 	}
 	delete(buckets(s), r.PhysicalID)
 	return nil

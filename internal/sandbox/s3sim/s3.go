@@ -25,6 +25,7 @@ func Service() *sim.Service {
 			"GetObject":               inBucket(getObject),
 			"PutObject":               inBucket(putObject),
 			"CopyObject":              inBucket(copyObject),
+			"DeleteBucket":            inBucket(deleteBucket),
 			"DeleteObject":            inBucket(deleteObject),
 			"CreateMultipartUpload":   inBucket(createUpload),
 			"UploadPart":              inBucket(uploadPart),
@@ -39,7 +40,7 @@ func Service() *sim.Service {
 
 // routes holds each operation by method, target and sorted subresources.
 var routes = map[string]string{
-	"PUT bucket": "CreateBucket", "HEAD bucket": "HeadBucket", "GET bucket location": "GetBucketLocation", "GET bucket list-type": "ListObjectsV2",
+	"PUT bucket": "CreateBucket", "DELETE bucket": "DeleteBucket", "HEAD bucket": "HeadBucket", "GET bucket location": "GetBucketLocation", "GET bucket list-type": "ListObjectsV2",
 	"HEAD object": "HeadObject", "GET object": "GetObject", "PUT object": "PutObject", "PUT copy": "CopyObject", "DELETE object": "DeleteObject",
 	"POST object uploads": "CreateMultipartUpload", "PUT object partNumber uploadId": "UploadPart",
 	"POST object uploadId": "CompleteMultipartUpload", "DELETE object uploadId": "AbortMultipartUpload",

@@ -119,7 +119,7 @@ var (
 // as it was written. It may respell a number, and a default that YAML 1.1 does not read as text.
 func (p Parameter) ReadsBack(value string, isDefault bool) bool {
 	number := respeltNumber.MatchString(value) && !plainInteger.MatchString(value)
-	boolean := yaml11Booleans[value] != "" || (strings.ToLower(value) != value && (strings.EqualFold(value, "true") || strings.EqualFold(value, "false")))
+	boolean := yaml11Booleans[value] != "" || strings.EqualFold(value, "true") || strings.EqualFold(value, "false")
 	respelt := (number && p.Type == "Number") || (isDefault && (number || boolean))
 	return !p.FromSSM() && !respelt
 }
