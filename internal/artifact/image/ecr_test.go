@@ -385,7 +385,7 @@ func TestAnArchivedImageDoesNotStopThePushOfAnother(t *testing.T) {
 		w.box.Mount("api.ecr.us-east-1.amazonaws.com", http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
 			body := must(io.ReadAll(request.Body))
 			if strings.HasSuffix(request.Header.Get("X-Amz-Target"), "BatchGetImage") && bytes.Contains(body, []byte(`"latest"`)) {
-				io.WriteString(reply, `{"failures": [{"failureCode": "ImageInaccessible", "failureReason": "archived"}]}`)
+				_, _ = io.WriteString(reply, `{"failures": [{"failureCode": "ImageInaccessible", "failureReason": "archived"}]}`)
 				return
 			}
 			request.Host, request.Body = "ecr.us-east-1.amazonaws.com", io.NopCloser(bytes.NewReader(body))

@@ -446,7 +446,7 @@ func TestAScalableTargetOnALaterPageCounts(t *testing.T) {
 			if strings.Contains(string(must(io.ReadAll(r.Body))), "second") {
 				reply = `{"ScalableTargets": [{"ResourceId": "service/prod/api"}]}`
 			}
-			io.WriteString(w, reply)
+			_, _ = io.WriteString(w, reply)
 		}))
 		s.deploy(0).says("unchanged")
 		s.runs(5, digest)

@@ -92,7 +92,7 @@ func (s *scene) exitsCleanly() {
 		r.Host += ":443"
 		s.box.ServeHTTP(reply, r)
 		w.WriteHeader(reply.Code)
-		io.WriteString(w, strings.ReplaceAll(reply.Body.String(), `"exitCode":143`, `"exitCode":0`))
+		_, _ = io.WriteString(w, strings.ReplaceAll(reply.Body.String(), `"exitCode":143`, `"exitCode":0`))
 	}))
 }
 
