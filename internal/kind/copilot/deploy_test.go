@@ -251,3 +251,17 @@ func TestDeploysInQuickSuccessionOnABadDay(t *testing.T) {
 		})
 	}
 }
+
+func TestALaggingCountAfterAnInterruptedUpdateIsNoGap(t *testing.T) {
+	play(t, of(fixed), func(w *world) {
+		w.Run(0, deploy)
+		time.Sleep(time.Hour)
+		w.Edit(file, "count: 2", "count: 3")
+		w.Inject(sim.Fault{Action: "cloudformation:ExecuteChangeSet", Kind: sim.StalledReply, Before: func() { w.Signals <- os.Interrupt }})
+		w.Run(130, deploy)
+		time.Sleep(10 * time.Second)
+
+		w.Inject(sim.Fault{Action: "ecs:DescribeServices", Lag: 15 * time.Second, Times: 3})
+		w.Run(0, deploy).Says("api +verified")
+	})
+}

@@ -127,7 +127,7 @@ func (u *workload) checkService(ctx context.Context, p *place, d deployed) (unit
 	count, fixed := d.Sizes[adopt.CountParameter]
 	want, desired := u.want(d), count
 	want.Differs = func(_ context.Context, live *types.Service) *diag.Error {
-		if desired = strconv.Itoa(int(live.DesiredCount)); fixed && desired != count && !d.Since.IsZero() && time.Since(d.At) < briefLag {
+		if desired = strconv.Itoa(int(live.DesiredCount)); fixed && desired != count && time.Since(d.At) < briefLag {
 			return diag.New("ecs-drifted", "service %s is set to %s tasks, not %s", service, desired, count) // for now, put down to lag
 		}
 		return nil
