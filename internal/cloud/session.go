@@ -173,11 +173,20 @@ func (s *Session) load(ctx context.Context) (aws.Config, error) {
 		return cfg, diag.Input("no-region", "no AWS region is set").Then("pass --region, or set AWS_REGION")
 	}
 	if role := s.options.Role; role != "" {
-		cfg.Credentials = guardCredentials(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), role,
+		cfg.Credentials = guardCredentials(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg, s.cutStallsEarly), role,
 			func(o *stscreds.AssumeRoleOptions) { o.RoleSessionName, o.Duration = "firstgo", time.Hour }))
 	}
 	s.config = &cfg
 	return cfg.Copy(), nil
+}
+
+// cutStallsEarly is for renewing a role's session. Every other call waits behind
+// that one, and so does the lease on a lock, which is lost within one stall limit.
+func (s *Session) cutStallsEarly(o *sts.Options) {
+	stall := cmp.Or(s.options.Stall, DefaultStall)
+	if client, ours := o.HTTPClient.(*http.Client); ours {
+		o.HTTPClient = withoutRedirects(Guard(client.Transport, min(stall, max(stall, DefaultStall)/4)))
+	}
 }
 
 // start returns the configuration before this session's own role and region.

@@ -32,7 +32,9 @@ func (r *run) deploy(ctx context.Context, j *job) error {
 	defer cancel()
 
 	a := &attempt{run: r, job: j, unit: u, target: target}
-	if err := a.begin(ctx); err != nil {
+	if err := a.begin(ctx); err != nil && ctx.Err() != nil {
+		return explain(ctx, err) // only this context knows of a lost lock
+	} else if err != nil {
 		return err
 	}
 	return a.conclude(ctx, a.deploy(ctx))

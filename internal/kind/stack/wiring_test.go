@@ -63,3 +63,13 @@ func TestPromotionShipsWhatStagingVerified(t *testing.T) {
 		s.Run(0, "deploy --yes --env prod --from staging").Says("012345670123/eu-west-1", "Api runs "+staged)
 	})
 }
+
+func TestAStalledRoleIsAskedForAgainWithinALocksLease(t *testing.T) {
+	scene.Play(t, sim.Options{}, wired(), func(s *scene.Scene) {
+		s.Inject(sim.Fault{Action: "sts:AssumeRole", Kind: sim.Stall})
+		s.Run(0, "deploy --yes --env prod data")
+		if calls := s.Calls(); calls[1].Time.Sub(calls[0].Time).Seconds() > 10 {
+			t.Errorf("got %+v", calls[:2])
+		}
+	})
+}
