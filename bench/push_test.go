@@ -79,7 +79,7 @@ func writeLargeImage(b *testing.B, size int64, packed bool) string {
 // BenchmarkPush pushes an OCI layout to a docker-registry on loopback, with each tool in turn.
 func BenchmarkPush(b *testing.B) {
 	binary, crane, skopeo := build(b), harness.Need(b, "crane"), harness.Need(b, "skopeo")
-	for _, size := range []struct{ megabytes, rounds int }{{200, 7}, {2000, 1}} {
+	for _, size := range []struct{ megabytes, rounds int }{{200, 9}, {2000, 3}} {
 		b.Run(fmt.Sprint(size.megabytes, "MB"), func(b *testing.B) {
 			path := writeLargeImage(b, int64(size.megabytes)*1e6, true)
 			names, costs := []string{"firstgo", "crane", "skopeo"}, map[string]rounds{}
