@@ -51,15 +51,15 @@ func TestSchemaAgreesWithTheLoader(t *testing.T) {
 	}
 	for text, status := range map[string]int{
 		"units:": 0,
-		"units: {é: {sam: {parameters: {A: [1, 2]}, tags: {n: 1}}}}":                                         0,
-		"environments: {dev: }\nunits: {a: {sam: , environments: {dev: {check: {url: x, timeout: 1m30s}}}}}": 0,
-		"units: {a: {sam: {}, check: {url: x, timeout: soon}}}":                                              2,
-		"units: {a: {sam: {stak: x}}}":                                                                       2,
-		"units: {a: {sam: {}, terraform: {dir: x}}}":                                                         2,
-		"units: {a: {needs: []}}":                                                                            2,
-		"units: {a.b: {sam: {}}}":                                                                            2,
-		"units: {a: {terraform: {dir: x, tool: pulumi}}}":                                                    2,
-		"units: {a: {ecs: {cluster: c, service: s, rollback: perhaps}}}":                                     2,
+		"units: {é: {sam: {parameters: {A: [1, 2]}, tags: {n: 1}}}}":                                                           0,
+		"environments: {dev: }\nunits: {a: {sam: , environments: {dev: {check: {url: 'https://x.example', timeout: 1m30s}}}}}": 0,
+		"units: {a: {sam: {}, check: {url: 'https://x.example', timeout: soon}}}":                                              2,
+		"units: {a: {sam: {stak: x}}}":                                   2,
+		"units: {a: {sam: {}, terraform: {dir: x}}}":                     2,
+		"units: {a: {needs: []}}":                                        2,
+		"units: {a.b: {sam: {}}}":                                        2,
+		"units: {a: {terraform: {dir: x, tool: pulumi}}}":                2,
+		"units: {a: {ecs: {cluster: c, service: s, rollback: perhaps}}}": 2,
 		"stat: s3://x": 2,
 	} {
 		cases["version: 1\n"+text] = status
