@@ -1,8 +1,9 @@
 // Package formats holds every build to the records that earlier ones wrote.
 //
 // testdata/vN/KIND is a project as a run that wrote format N left it: deployed
-// twice, with a third change in saved.plan. state/ is its .firstgo, and aws/ the
-// sandbox. A released folder is never written again.
+// twice, with a third change in saved.plan. In KIND-interrupted the second deploy
+// never heard the reply to its write, and left a journal. state/ is the project's
+// .firstgo, and aws/ the sandbox. A released folder is never written again.
 package formats
 
 import (
@@ -50,7 +51,7 @@ func restore(t *testing.T, fixture string, test func(*scene.Scene)) {
 }
 
 func TestReceiptsAndPlansOfEveryFormatStillWork(t *testing.T) {
-	for _, fixture := range []string{"v1/stack", "v1/service"} {
+	for _, fixture := range []string{"v1/stack", "v1/service", "v1/copilot"} {
 		t.Run(fixture, func(t *testing.T) {
 			restore(t, "testdata/"+fixture, func(s *scene.Scene) {
 				s.Run(0, "status --exit-code").Says(`app +verified`)
@@ -63,6 +64,21 @@ func TestReceiptsAndPlansOfEveryFormatStillWork(t *testing.T) {
 					check(s.T, json.Unmarshal(must(os.ReadFile(record(s, fmt.Sprintf("receipts/*/%08d.json", number)))), &old))
 					digest := strings.TrimPrefix(old.Applied.Artifacts[0].Digest, "sha256:")
 					s.Run(0, "rollback app --yes --require-verified").Says(`app +verified`, digest[:8])
+				}
+			})
+		})
+	}
+}
+
+func TestJournalsOfEveryFormatAreFinishedWithNoSecondWrite(t *testing.T) {
+	for kind, write := range interruptedAt {
+		t.Run(kind, func(t *testing.T) {
+			restore(t, "testdata/v1/"+kind+"-interrupted", func(s *scene.Scene) {
+				journal := record(s, "journals/*")
+				s.Run(0, "deploy --yes --require-verified").Says("an earlier run did not finish", `app +(verified|unchanged)`)
+				record(s, "receipts/*/00000002.json")
+				if _, err := os.Stat(journal); err == nil || s.Writes()[write] > 0 {
+					s.T.Fatalf("the journal gives %v, after the writes %v", err, s.Writes())
 				}
 			})
 		})

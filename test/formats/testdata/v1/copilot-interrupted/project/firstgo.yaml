@@ -1,0 +1,4 @@
+version: 1
+units:
+  app:
+    copilot: {environment: prd}

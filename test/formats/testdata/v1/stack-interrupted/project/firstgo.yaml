@@ -1,0 +1,4 @@
+version: 1
+units:
+  app:
+    sam: {stack: app, capabilities: [CAPABILITY_IAM]}
