@@ -3,6 +3,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -11,9 +13,25 @@ import (
 )
 
 func main() {
-	signals := make(chan os.Signal, 2)
+	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	os.Exit(cli.Run(context.Background(), os.Args[1:], cli.Console{
-		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Signals: signals,
-	}))
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	// Sockets raise SIGPIPE too, so it is dropped here and the outlets raise their own.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	stdout, stderr := &outlet{file: os.Stdout, signals: signals}, &outlet{file: os.Stderr, signals: signals}
+	status := cli.Run(context.Background(), os.Args[1:], cli.Console{Stdin: os.Stdin, Stdout: stdout, Stderr: stderr, Signals: signals})
+
+	// A result that never arrived is no success.
+	switch lost := stdout.failure(); {
+	case status != 0 || lost == nil:
+	case errors.Is(lost, syscall.EPIPE):
+		status = 128 + int(syscall.SIGPIPE)
+	default:
+		fmt.Fprintln(os.Stderr, "firstgo: the result could not be written:", lost)
+		status = 1
+	}
+	os.Exit(status)
 }

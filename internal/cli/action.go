@@ -89,7 +89,7 @@ func (a *app) supervise(ctx context.Context, body func(context.Context) error) (
 	ended := make(chan error, 1)
 	go func() { ended <- body(ctx) }()
 	var overdue <-chan time.Time
-	signalStatus, wasBusy := 0, false
+	signalStatus, orders, wasBusy := 0, 0, false
 	for {
 		select {
 		case err := <-ended:
@@ -99,8 +99,14 @@ func (a *app) supervise(ctx context.Context, body func(context.Context) error) (
 			}
 			return status, failure
 		case received := <-a.Signals:
-			if signalStatus != 0 {
+			// One Ctrl-C may also close a pipe or a terminal, and that is no second order to stop.
+			if received != syscall.SIGPIPE && received != syscall.SIGHUP {
+				orders++
+			}
+			if orders > 1 {
 				programs.Abort()
+			}
+			if signalStatus != 0 {
 				continue
 			}
 			number, _ := received.(syscall.Signal)

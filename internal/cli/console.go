@@ -51,7 +51,7 @@ func (a *app) screenSize() (width, height int) {
 }
 
 func terminal(stream any) (descriptor int, is bool) {
-	file, ok := stream.(*os.File)
+	file, ok := stream.(interface{ Fd() uintptr })
 	if !ok {
 		return 0, false
 	}

@@ -31,7 +31,7 @@ type jobLog struct {
 }
 
 func isFile(stream io.Writer) bool {
-	file, ok := stream.(*os.File)
+	file, ok := stream.(interface{ Stat() (os.FileInfo, error) })
 	if !ok {
 		return false
 	}
