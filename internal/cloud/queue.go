@@ -25,11 +25,34 @@ func Ahead(ctx context.Context) context.Context { return context.WithValue(ctx, 
 
 // queue lets calls through at the rate of one quota.
 type queue struct {
+	quota
 	limiter *rate.Limiter
-	scarce  bool
 
 	mu      sync.Mutex
 	waiting []turn // in order; a timer is set for as long as there is one
+	// ceiling is the highest rate that is still worth trying, and lowered when it last fell.
+	ceiling rate.Limit
+	lowered time.Time
+}
+
+// newQueue starts a little under the quota, since requests do not arrive as evenly as they leave.
+func newQueue(q quota) *queue {
+	start := q.perSecond * 0.95
+	return &queue{quota: q, limiter: rate.NewLimiter(start, q.burst*9/10), ceiling: max(start, q.upTo)}
+}
+
+// learn feels for a quota that AWS does not publish. The rate creeps up while
+// calls wait and are accepted, and stays below one at which a call was throttled.
+func (q *queue) learn(sent time.Time, throttled bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch now := q.limiter.Limit(); {
+	case throttled && sent.After(q.lowered):
+		q.ceiling, q.lowered = max(now*0.75, q.perSecond*0.95), time.Now()
+		q.limiter.SetLimit(q.ceiling)
+	case !throttled && len(q.waiting) > 0:
+		q.limiter.SetLimit(min(now+0.1, q.ceiling))
+	}
 }
 
 type turn struct {

@@ -10,7 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
 	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go/middleware"
-	"golang.org/x/time/rate"
 
 	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/wait"
@@ -37,10 +36,6 @@ func newRetryer() aws.Retryer {
 // twice does it twice.
 var tokenless = map[string]bool{"ECS.UpdateService": true, "ECS.RegisterTaskDefinition": true}
 
-// scarce lists the calls whose quota bounds a wide run. None is polled, since a
-// poll with Urgency would crowd out the calls that start other units.
-var scarce = map[string]bool{"RegisterTaskDefinition": true, "DescribeStacks": true}
-
 type onceKey struct{}
 
 // Once turns off retries for calls made with the returned context, except after
@@ -51,48 +46,6 @@ func Once(ctx context.Context) context.Context { return context.WithValue(ctx, o
 type unrepeatable struct{ error }
 
 func (u unrepeatable) Unwrap() error { return u.error }
-
-// quota is one of AWS's token buckets, which several operations may share.
-type quota struct {
-	name      string
-	burst     int
-	perSecond float64
-}
-
-func quotaOf(service, operation string) (quota, bool) {
-	switch service {
-	case "ECS":
-		switch operation {
-		case "RegisterTaskDefinition", "DeregisterTaskDefinition":
-			return quota{"ecs task definition writes", 20, 1}, true
-		case "DescribeTaskDefinition":
-			return quota{"ecs task definition reads", 50, 20}, true
-		case "CreateService", "UpdateService", "DeleteService":
-			return quota{"ecs service writes", 50, 5}, true
-		case "DescribeServices", "ListServices":
-			return quota{"ecs service reads", 100, 20}, true
-		case "DescribeTasks", "ListTasks":
-			return quota{"ecs task reads", 100, 20}, true
-		case "DescribeServiceDeployments", "ListServiceDeployments":
-			return quota{"ecs deployment reads", 50, 20}, true
-		case "RunTask", "StopTask":
-			return quota{"ecs task writes", 100, 40}, true
-		}
-	case "ECR":
-		if operation == "PutImage" {
-			return quota{"ecr PutImage", 10, 10}, true
-		}
-	case "Lambda":
-		if operation == "GetFunction" {
-			return quota{"lambda GetFunction", 100, 100}, true
-		}
-		return quota{"lambda control calls", 15, 15}, operation != "Invoke"
-	case "CloudFormation":
-		// AWS publishes no figures; 5 a second is reported for DescribeStacks.
-		return quota{"cloudformation " + operation, 10, 5}, true
-	}
-	return quota{}, false
-}
 
 // limits holds a run's rate limiters, one for each quota in each region.
 type limits struct{ queues sync.Map }
@@ -108,17 +61,19 @@ func (l *limits) install(stack *middleware.Stack) error {
 
 func (l *limits) attempt(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
 	service, operation := awsmiddleware.GetServiceID(ctx), awsmiddleware.GetOperationName(ctx)
+	var line *queue
 	if q, limited := quotaOf(service, operation); limited {
-		// A little under the quota, since requests do not arrive as evenly as they leave.
-		line, _ := l.queues.LoadOrStore(awsmiddleware.GetRegion(ctx)+" "+q.name, &queue{
-			limiter: rate.NewLimiter(rate.Limit(q.perSecond*0.95), q.burst*9/10), scarce: scarce[operation],
-		})
-		if err := line.(*queue).pass(ctx); err != nil {
+		shared, _ := l.queues.LoadOrStore(awsmiddleware.GetRegion(ctx)+" "+q.name, newQueue(q))
+		line = shared.(*queue)
+		if err := line.pass(ctx); err != nil {
 			return middleware.FinalizeOutput{}, middleware.Metadata{}, err
 		}
 	}
 	started := time.Now()
 	out, metadata, err := next.HandleFinalize(ctx, in)
+	if line != nil && (err == nil || Throttled(err)) {
+		line.learn(started, err != nil)
+	}
 	if err == nil {
 		report.Debug(ctx, "%s %s: ok in %s", service, operation, time.Since(started).Round(time.Millisecond))
 		return out, metadata, nil
