@@ -161,4 +161,11 @@ func TestCredentialFaultsAreNamed(t *testing.T) {
 			t.Errorf("got %s (%v), want %s with a next step", diag.CodeOf(err), err, want)
 		}
 	}
+
+	// Credentials for China or GovCloud mean nothing to the region that is guessed.
+	t.Setenv("AWS_ACCESS_KEY_ID", "InvalidClientTokenId")
+	t.Setenv("AWS_REGION", "")
+	if _, _, err := cloud.NewSession(cloud.Options{}).InAnyRegion(t.Context()); diag.CodeOf(err) != "no-region" {
+		t.Errorf("got %v, want no-region", err)
+	}
 }

@@ -99,6 +99,22 @@ func (s *Session) WithDefaults(region, profile string) *Session {
 	return s.relative(s.parent, o)
 }
 
+// InAnyRegion is for a call that any region can answer. It returns this session
+// or, if that has no region, one in us-east-1, with its identity.
+func (s *Session) InAnyRegion(ctx context.Context) (*Session, Identity, error) {
+	identity, unset := s.Identity(ctx)
+	if diag.CodeOf(unset) != "no-region" {
+		return s, identity, unset
+	}
+	guess := s.WithDefaults("us-east-1", "")
+	identity, err := guess.Identity(ctx)
+	if code := diag.CodeOf(err); code == "bad-credentials" || code == "aws-unreachable" {
+		// The credentials may be good, and for another partition.
+		err = diag.From(unset).With("us-east-1 was tried, which will not do for China or GovCloud: " + Message(err))
+	}
+	return guess, identity, err
+}
+
 // Assume returns a session that takes on role in region, starting from this
 // one's credentials. Either may be empty, to keep this session's.
 func (s *Session) Assume(role, region string) *Session {

@@ -29,18 +29,16 @@ func AWS(ctx context.Context, session *cloud.Session) []Finding {
 	}
 	region, credentials, account, clock := &found[0], &found[1], &found[2], &found[3]
 
-	identity, err := session.Identity(ctx)
-	if diag.CodeOf(err) == "no-region" {
+	asked, identity, err := session.InAnyRegion(ctx)
+	if asked != session {
 		region.Status, region.Detail = Warning, "none is set, so each unit must name its own; pass --region, or set AWS_REGION"
-		session = session.WithDefaults("us-east-1", "")
-		identity, err = session.Identity(ctx)
 	} else if err == nil {
 		*region = Of(region.Name, identity.Region, nil)
 	}
 	switch diag.CodeOf(err) {
 	case "":
 		*credentials, *account = Of(credentials.Name, identity.ARN, nil), Of(account.Name, identity.Account, nil)
-		*clock = compareClocks(ctx, session)
+		*clock = compareClocks(ctx, asked)
 	case "wrong-account":
 		*credentials, *account = Of(credentials.Name, "AWS accepts them", nil), Of(account.Name, "", err)
 	case "clock-skew":

@@ -46,12 +46,7 @@ func (b *bucket) connect(ctx context.Context) error {
 	if b.client != nil {
 		return nil
 	}
-	session := b.session
-	identity, err := session.Identity(ctx)
-	if diag.CodeOf(err) == "no-region" { // the units may bring their own, and any will do to ask
-		session = session.WithDefaults("us-east-1", "")
-		identity, err = session.Identity(ctx)
-	}
+	session, identity, err := b.session.InAnyRegion(ctx) // the units may bring their own
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/user"
@@ -111,7 +112,7 @@ func Decode(what, where string, data []byte, into any) error {
 			At(where, 0).Then("upgrade firstgo")
 	}
 	if err == nil && head.Format < 1 {
-		err = fmt.Errorf("it has no format_version")
+		err = errors.New("it has no format_version")
 	}
 	if err == nil {
 		err = json.Unmarshal(data, into)
