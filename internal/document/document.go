@@ -6,7 +6,6 @@ package document
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -203,5 +202,5 @@ func Expected(file string, node *yaml.Node, name, want string) *diag.Error {
 	if IsNull(node) {
 		found = "nothing"
 	}
-	return diag.Input("wrong-type", "%s", fmt.Sprintf("%s: expected %s, found %s", name, want, found)).At(file, node.Line)
+	return diag.Input("wrong-type", "%s: expected %s, found %s", name, want, found).At(file, node.Line)
 }

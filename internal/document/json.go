@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -59,7 +60,7 @@ func (p *jsonParser) value() *yaml.Node {
 			node.Tag = "!!float"
 		}
 	case bool:
-		node.Tag, node.Value = "!!bool", map[bool]string{true: "true", false: "false"}[token]
+		node.Tag, node.Value = "!!bool", strconv.FormatBool(token)
 	default:
 		node.Tag, node.Value = "!!null", "null"
 	}

@@ -10,26 +10,29 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 
 	"github.com/firstgo-dev/firstgo/internal/sandbox/cfnsim"
+	"github.com/firstgo-dev/firstgo/internal/sandbox/ecrsim"
+	"github.com/firstgo-dev/firstgo/internal/sandbox/ecssim"
+	"github.com/firstgo-dev/firstgo/internal/sandbox/elbsim"
+	"github.com/firstgo-dev/firstgo/internal/sandbox/iamsim"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/lambdasim"
+	"github.com/firstgo-dev/firstgo/internal/sandbox/logsim"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/s3sim"
+	"github.com/firstgo-dev/firstgo/internal/sandbox/scalingsim"
+	"github.com/firstgo-dev/firstgo/internal/sandbox/secretsim"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/ssmsim"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/stssim"
 )
-
-// services holds the constructor of each service.
-var services = []func() *sim.Service{stssim.Service, ssmsim.Service, s3sim.Service, lambdasim.Service, cfnsim.Service}
 
 // Sandbox is a cloud with every service.
 type Sandbox struct{ *sim.Cloud }
 
 // New returns a sandbox. Close it when done. Under testing/synctest, make it inside the bubble.
 func New(options sim.Options) (*Sandbox, error) {
-	var all []*sim.Service
-	for _, service := range services {
-		all = append(all, service())
-	}
-	cloud, err := sim.New(options, all...)
+	cloud, err := sim.New(options,
+		stssim.Service(), ssmsim.Service(), s3sim.Service(), lambdasim.Service(), cfnsim.Service(), ecrsim.Service(), ecrsim.Downloads(),
+		ecssim.Service(), logsim.Service(), elbsim.Service(ecssim.Targets), secretsim.Service(), scalingsim.Service(), iamsim.Service(),
+	)
 	if err != nil {
 		return nil, err
 	}
