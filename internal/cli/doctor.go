@@ -56,7 +56,7 @@ func (w *workspace) examine(ctx context.Context) []doctor.Finding {
 		_, err = p.Waves(units)
 	}
 	findings := append([]doctor.Finding{doctor.Of("project", diag.Count(len(units), "unit"), err)}, doctor.AWS(ctx, w.aws)...)
-	if store, err := w.store(ctx); err != nil {
+	if store, err := w.store(); err != nil {
 		findings = append(findings, doctor.Of("state", "", err))
 	} else {
 		findings = append(findings, doctor.State(ctx, store))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -100,14 +101,10 @@ func (a *app) serveSandbox(ctx context.Context, box *sandbox.Sandbox, port uint1
 	box.Watch(func(call sim.Call) {
 		report.Debug(ctx, "%s %s %s %s", call.Action, call.Subject, call.Fault, call.Refusal)
 	})
-	region := a.flags.region
-	if region == "" {
-		region = sim.DefaultRegion
-	}
 	report.Print(ctx, `export AWS_ENDPOINT_URL=http://%s
 export AWS_REGION=%s AWS_DEFAULT_REGION=%[2]s
 export AWS_ACCESS_KEY_ID=sandbox AWS_SECRET_ACCESS_KEY=sandbox
-unset AWS_PROFILE AWS_SESSION_TOKEN`, listener.Addr(), region)
+unset AWS_PROFILE AWS_SESSION_TOKEN`, listener.Addr(), cmp.Or(a.flags.region, sim.DefaultRegion))
 	report.Info(ctx, "sandbox: serving a simulated AWS until interrupted")
 
 	server := &http.Server{Handler: box}

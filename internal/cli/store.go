@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/state"
 )
 
 // store returns the project's locks, journals and receipts. A rehearsal's stay on disk.
-func (w *workspace) store(context.Context) (*state.Store, error) {
+func (w *workspace) store() (*state.Store, error) {
 	url, err := w.config.StateURL("")
 	if diag.CodeOf(err) == "no-environment" {
 		// Promotion reads another environment's receipts, and two may share a target and so its lock.

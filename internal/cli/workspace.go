@@ -55,6 +55,11 @@ func (a *app) workspace(ctx context.Context, rule environmentRule) (w *workspace
 	if w.config, err = project.ReadConfig(w.tree); err != nil {
 		return nil, err
 	}
+	for _, name := range w.config.Variables() {
+		if report.LooksSecret(name) {
+			report.Secrets(ctx).Add(os.Getenv(name))
+		}
+	}
 	if rule == needEnvironment || a.flags.env != "" {
 		if w.tree.Env, err = w.config.Choose(a.flags.env); err != nil {
 			return nil, err
@@ -106,7 +111,7 @@ func (w *workspace) project(ctx context.Context) (*project.Project, error) {
 
 // engine returns an engine with the strictest gate and no one to ask.
 func (w *workspace) engine(ctx context.Context, units []unit.Definition) (*engine.Engine, error) {
-	store, err := w.store(ctx)
+	store, err := w.store()
 	return &engine.Engine{
 		Units: units, Store: store, Environment: w.tree.Env, Parallel: w.flags.parallel, Revision: w.revision(),
 	}, err

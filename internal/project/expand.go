@@ -1,6 +1,7 @@
 package project
 
 import (
+	"iter"
 	"maps"
 	"os"
 	"regexp"
@@ -72,14 +73,30 @@ func lookUp(name, environment string, upstream unit.Upstream) (string, *diag.Err
 	return "", diag.Input("unset-variable", "the environment variable %s is not set", name).Then("set it, or write $${%s} to keep the text as it is", name)
 }
 
+// references yields what stands inside each ${…} below node.
+func references(node *yaml.Node) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for scalar := range document.Walk(node) {
+			for _, match := range reference.FindAllStringSubmatch(scalar.Value, -1) {
+				if !strings.HasPrefix(match[0], "$$") && !yield(match[1]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Variables names the environment variables that the file refers to.
+func (c *Config) Variables() []string {
+	return slices.DeleteFunc(slices.Collect(references(c.root)), func(name string) bool { return name == "env" || strings.Contains(name, ".") })
+}
+
 // outputsUsed lists the outputs that node refers to, by unit.
 func outputsUsed(node *yaml.Node) map[string][]string {
 	uses := map[string][]string{}
-	for scalar := range document.Walk(node) {
-		for _, match := range reference.FindAllStringSubmatch(scalar.Value, -1) {
-			if source, key, isOutput := strings.Cut(match[1], "."); isOutput && !strings.HasPrefix(match[0], "$$") {
-				uses[source] = append(uses[source], key)
-			}
+	for name := range references(node) {
+		if source, key, isOutput := strings.Cut(name, "."); isOutput {
+			uses[source] = append(uses[source], key)
 		}
 	}
 	return uses

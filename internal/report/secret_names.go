@@ -1,13 +1,16 @@
 package report
 
 import (
-	"regexp"
-	"sync"
+	"slices"
+	"strings"
 )
 
-var secretName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)secret|passw|token|credential|(api|private|access)_?key`)
-})
-
-// LooksSecret reports whether a variable's name suggests that its value is a secret.
-func LooksSecret(name string) bool { return secretName().MatchString(name) }
+// LooksSecret reports whether a variable's name suggests that its value is a
+// secret, and not merely where one is kept.
+func LooksSecret(name string) bool {
+	name = strings.ToLower(name)
+	has := func(word string) bool { return strings.Contains(strings.ReplaceAll(name, "_", ""), word) }
+	endsIn := func(word string) bool { return strings.HasSuffix(name, "_"+word) }
+	return slices.ContainsFunc([]string{"secret", "passw", "token", "credential", "apikey", "privatekey", "accesskey"}, has) &&
+		!slices.ContainsFunc([]string{"name", "arn", "ttl", "path", "file"}, endsIn)
+}
