@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -65,7 +66,7 @@ func (a *attempt) begin(ctx context.Context) (err error) {
 		}
 		return receipt.Status.Good()
 	})
-	if err != nil {
+	if err = cmp.Or(err, a.job.overtaken(a.last)); err != nil {
 		return err
 	}
 	if good != nil && a.Admit != nil && a.job.request.Restore == nil {

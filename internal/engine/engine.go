@@ -70,6 +70,8 @@ type job struct {
 	// revision, if set, is where the artifacts came from, in place of the working tree.
 	revision *unit.Revision
 	undoes   string
+	// follows is the newest receipt that a rollback saw when it chose where to go back to.
+	follows *unit.Receipt
 
 	upstream unit.Upstream
 	plan     *unit.Plan

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -53,13 +54,14 @@ func (t thing) Plan(context.Context, unit.Request) (unit.Plan, error) {
 func (t thing) Apply(ctx context.Context, _ unit.Plan, journal unit.Journal) (unit.Applied, error) {
 	t.mu.Lock()
 	t.applied[t.name], t.tokens = time.Now(), append(t.tokens, journal.Token("write"))
+	version := strconv.Itoa(len(t.tokens))
 	t.mu.Unlock()
 	if err := journal.Note(ctx, "begun", true); err != nil || t.is("stale") {
 		return unit.Applied{}, errors.Join(err, unit.ErrStale)
 	}
 	select {
 	case <-time.After(time.Minute):
-		return unit.Applied{Version: "1"}, t.failIf("broken")
+		return unit.Applied{Version: version}, t.failIf("broken")
 	case <-ctx.Done():
 		return unit.Applied{}, ctx.Err()
 	}
@@ -166,6 +168,24 @@ func TestTwoRunsNeverOverlap(t *testing.T) {
 		}
 		if runs.Wait(); time.Since(started) < 2*time.Minute {
 			t.Errorf("two applies of a minute took %s", time.Since(started))
+		}
+	})
+}
+
+func TestARollbackLeavesAloneWhatWasDeployedWhileItWaited(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, e := setUp(t, "a")
+		e.Deploy(t.Context(), e.Units)
+		e.Deploy(t.Context(), e.Units)
+		var rival sync.WaitGroup
+		rival.Go(func() { e.Deploy(t.Context(), e.Units) })
+		time.Sleep(time.Second)
+		got := e.Rollback(t.Context(), e.Units[0])[0]
+		if rival.Wait(); got.Error == nil || got.Error.Code != "rollback-overtaken" || len(w.tokens) != 3 {
+			t.Errorf("got %+v after %d applies", got, len(w.tokens))
+		}
+		if got := statuses(e.Rollback(t.Context(), e.Units[0])); got != "verified" {
+			t.Errorf("with no rival it is %s", got)
 		}
 	})
 }

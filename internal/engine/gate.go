@@ -27,9 +27,6 @@ const (
 	WarnOnDestroy
 )
 
-// Declined is the Reason of a unit whose plan the user turned down.
-const Declined = "the plan was declined"
-
 func (r *run) gate(ctx context.Context, j *job, plan unit.Plan) error {
 	var losses []string
 	for _, change := range plan.Destructive() {
@@ -53,7 +50,7 @@ func (r *run) gate(ctx context.Context, j *job, plan unit.Plan) error {
 	defer r.asking.Unlock()
 	yes, err := r.Gate.Confirm(ctx, fmt.Sprintf("Apply the plan for %s (%s) to %s?", j.Name, Tally(plan.Changes), plan.Target))
 	if err == nil && !yes {
-		return unit.Skip{Reason: Declined}
+		return unit.Skip{Reason: "the plan was declined"}
 	}
 	return err
 }

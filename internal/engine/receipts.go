@@ -109,12 +109,13 @@ func (e *Engine) Rollback(ctx context.Context, definition unit.Definition) []Res
 // is the last good receipt. Versions that were rolled back are passed over, so a
 // second rollback goes further back rather than forward to the bad one.
 func (r *run) previous(ctx context.Context, j *job, target unit.Target) (*unit.Receipt, error) {
-	left, newest := map[string]bool{}, true
+	left := map[string]bool{}
 	found, err := r.Store.Latest(ctx, target, func(receipt unit.Receipt) bool {
-		if newest && good(receipt) {
-			left[receipt.Applied.Version], j.undoes = true, receipt.Applied.Version
+		if j.follows == nil {
+			if j.follows = &receipt; good(receipt) {
+				left[receipt.Applied.Version], j.undoes = true, receipt.Applied.Version
+			}
 		}
-		newest = false
 		if receipt.Undoes != "" {
 			left[receipt.Undoes] = true
 		}
@@ -125,6 +126,15 @@ func (r *run) previous(ctx context.Context, j *job, target unit.Target) (*unit.R
 			Then("see what is on record with: firstgo status --history %s", j.Name)
 	}
 	return found, err
+}
+
+// overtaken refuses a rollback that would undo a deployment which ended while it waited for the lock.
+func (j *job) overtaken(last *unit.Receipt) error {
+	if j.follows == nil || last == nil || slices.Contains([]string{j.follows.Applied.Version, j.request.Restore.Applied.Version}, last.Applied.Version) {
+		return nil
+	}
+	return diag.New("rollback-overtaken", "another run deployed it while this rollback waited, so nothing was changed").
+		With("that run's receipt says "+string(last.Status)).Then("see what runs now with: firstgo status --history %s", j.Name)
 }
 
 // Promote deploys the very artifacts that another environment verified, with no build.
