@@ -59,13 +59,16 @@ func TestGoldenHashOnArm64(t *testing.T) {
 	if runtime.GOOS != "linux" || runtime.GOARCH == "arm64" || testing.Short() {
 		t.Skip("needs Linux on another processor, and a cross-compilation")
 	}
-	qemu, program := harness.Need(t, "qemu-aarch64"), filepath.Join(t.TempDir(), "archive.test")
-	compile := exec.Command("go", "test", "-c", "-vet=off", "-o", program, ".")
+	qemu, program := harness.Need(t, "qemu-aarch64"), filepath.Join(t.TempDir(), "digest")
+	// Optimising takes most of the compiler's time, and can change the bytes only where floating point is used.
+	compile := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-gcflags=all=-N -l -dwarf=false",
+		"-gcflags=math/...=", "-gcflags=github.com/klauspost/compress/...=", "-o", program, "./testdata/digest")
 	compile.Env = append(os.Environ(), "GOARCH=arm64", "CGO_ENABLED=0", "GOFLAGS=")
-	for _, command := range []*exec.Cmd{compile, exec.Command(qemu, program, "-test.run=^TestGoldenHash$", "-test.v")} {
-		if output, err := command.CombinedOutput(); err != nil || command != compile && !strings.Contains(string(output), "--- PASS") {
-			t.Fatalf("%s: %v\n%s", command, err, output)
-		}
+	if output, err := compile.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", compile, err, output)
+	}
+	if output, err := exec.Command(qemu, program, goldenTree(t), t.TempDir()).CombinedOutput(); err != nil || string(output) != golden {
+		t.Fatalf("the digest is %s (%v)", output, err)
 	}
 }
 

@@ -27,6 +27,8 @@ type member struct {
 	content
 	// hashed says that content is filled in.
 	hashed bool
+	// suspect says that it may hold secrets, and that no rule asked for it.
+	suspect bool
 	// held, if set, is the bytes that were hashed, which saves opening the file again.
 	held []byte
 }

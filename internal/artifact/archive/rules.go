@@ -1,13 +1,10 @@
 package archive
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/text/encoding/unicode"
@@ -139,108 +136,47 @@ func baseScope(leaveOut []string) (*scope, error) {
 
 // reason says why name, a slash path from the packaged folder, stays out, or is empty.
 func (s *scope) reason(name string, isDir bool) string {
-	base := name[strings.LastIndexByte(name, '/')+1:]
+	byDefault := defaultReason(baseOf(name))
+	switch p := s.match(name, isDir, byDefault != ""); {
+	case p == nil:
+		return byDefault
+	case p.takesBack:
+		return ""
+	default:
+		return p.why
+	}
+}
+
+// asksFor reports whether a rule takes the file back by its name.
+func (s *scope) asksFor(name string) bool {
+	p := s.match(name, false, true)
+	return p != nil && p.takesBack
+}
+
+// match returns the pattern that decides on name, or nil. A broad rule such as !*/
+// or !src/** is no consent to ship secrets or .git, so it cannot take back a delicate name.
+func (s *scope) match(name string, isDir, delicate bool) *pattern {
 	for ; s != nil; s = s.outer {
-		for _, p := range slices.Backward(s.patterns) {
-			subject := base
+		for i := range slices.Backward(s.patterns) {
+			p, subject := &s.patterns[i], baseOf(name)
 			if p.anchored {
 				subject = s.lead + name[len(s.strip):]
 			}
-			if (isDir || !p.foldersOnly) && doublestar.MatchUnvalidated(p.glob, subject) {
-				if p.takesBack {
-					// A broad rule such as !*/ or !src/** is not consent to ship secrets or .git.
-					if defaultReason(base) != "" && onlyWildcards(path.Base(p.glob)) {
-						continue
-					}
-					return ""
-				}
-				return p.why
+			if (isDir || !p.foldersOnly) && doublestar.MatchUnvalidated(p.glob, subject) && (!delicate || !p.takesBack || spellsAName(p.glob)) {
+				return p
 			}
 		}
 	}
-	return defaultReason(base)
+	return nil
 }
 
-func onlyWildcards(glob string) bool {
-	for {
-		if glob = strings.TrimLeft(glob, "*?"); !strings.HasPrefix(glob, "[") {
-			return glob == ""
-		}
-		_, glob, _ = strings.Cut(glob, "]")
-	}
-}
+func baseOf(name string) string { return name[strings.LastIndexByte(name, '/')+1:] }
 
-// Rules is the leave-out rules of one folder of an fs.FS, such as a git commit.
-// It is safe for concurrent use.
-type Rules struct {
-	fsys fs.FS
-	dir  string
-	// Files holds the path in the FS of each ignore file that the folders above
-	// could have, whether or not it exists. A change there can change the zip.
-	Files []string
-
-	mutex  sync.Mutex
-	scopes map[string]*scope
-}
-
-// LoadRules reads the rules for the folder dir of fsys, whose root is the top
-// of the repository. leaveOut is as in Source.
-func LoadRules(fsys fs.FS, dir string, leaveOut ...string) (*Rules, error) {
-	r := &Rules{fsys: fsys, dir: dir}
-	for above := dir; above != "." && above != "/"; {
-		above = path.Dir(above)
-		r.Files = append(r.Files, path.Join(above, IgnoreFile))
-	}
-	s, err := baseScope(leaveOut)
-	if err != nil {
-		return nil, err
-	}
-	for _, file := range slices.Backward(r.Files) {
-		lead := strings.TrimPrefix(dir+"/", strings.TrimSuffix(file, IgnoreFile))
-		if s, err = r.read(s, file, "", lead); err != nil {
-			return nil, err
+// spellsAName reports whether a glob's last part has more than wildcards and dots.
+func spellsAName(glob string) bool {
+	for glob = path.Base(glob); ; _, glob, _ = strings.Cut(glob, "]") {
+		if glob = strings.TrimLeft(glob, "*?."); !strings.HasPrefix(glob, "[") {
+			return glob != ""
 		}
 	}
-	if s, err = r.read(s, path.Join(dir, IgnoreFile), "", ""); err != nil {
-		return nil, err
-	}
-	r.scopes = map[string]*scope{"": s}
-	return r, nil
-}
-
-func (r *Rules) read(outer *scope, file, strip, lead string) (*scope, error) {
-	data, err := fs.ReadFile(r.fsys, file)
-	if err == nil {
-		return outer.with(data, file, strip, lead)
-	}
-	if info, statErr := fs.Stat(r.fsys, path.Dir(file)); errors.Is(err, fs.ErrNotExist) || (statErr == nil && !info.IsDir()) {
-		return outer, nil
-	}
-	return nil, unreadable(file, err)
-}
-
-// Match reports whether the file name, a slash path from the folder, can affect
-// the zip: it goes in, or it holds rules. In doubt it is true.
-func (r *Rules) Match(name string) bool {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	s := r.scopes[""]
-	for i := range len(name) {
-		if name[i] != '/' {
-			continue
-		}
-		if s.reason(name[:i], true) != "" {
-			return false
-		}
-		folder := name[:i+1]
-		if _, known := r.scopes[folder]; !known {
-			inner, err := r.read(s, path.Join(r.dir, folder, IgnoreFile), folder, "")
-			if err != nil {
-				return true
-			}
-			r.scopes[folder] = inner
-		}
-		s = r.scopes[folder]
-	}
-	return path.Base(name) == IgnoreFile || s.reason(name, false) == ""
 }

@@ -17,11 +17,11 @@ import (
 )
 
 // selected lists the folder of a repository, and checks that Rules agrees with the walk.
-func selected(t *testing.T, root, folder string, content files, leaveOut ...string) []string {
+func selected(t *testing.T, root, folder string, content files) []string {
 	t.Helper()
-	s, err := Select(t.Context(), newCache(t), Spec{Sources: []Source{{Path: filepath.Join(root, folder), LeaveOut: leaveOut}}})
+	s, err := Select(t.Context(), newCache(t), of(filepath.Join(root, folder)))
 	must(t, err)
-	rules, err := LoadRules(os.DirFS(root), folder, leaveOut...)
+	rules, err := LoadRules(os.DirFS(root), folder)
 	must(t, err)
 	for name := range content {
 		if below, inside := strings.CutPrefix(name, folder+"/"); inside && path.Base(name) != IgnoreFile && rules.Match(below) != s.Has(below) {
@@ -38,22 +38,27 @@ func selected(t *testing.T, root, folder string, content files, leaveOut ...stri
 func TestRulesFromAboveAndWithin(t *testing.T) {
 	content := files{
 		".git/HEAD": "", IgnoreFile: "\ufeff*.md\r\n/apps/fn/tests/\r\nfn\r\n!**/conf/.env\r\n", "apps/" + IgnoreFile: "\xff\xfe!\x00k\x00.\x00m\x00d\x00",
-		"apps/fn/" + IgnoreFile: "!*/\n!env/\n", "apps/fn/lib/" + IgnoreFile: "/x",
+		"apps/fn/" + IgnoreFile: "!*/\n!.*\n", "apps/fn/lib/" + IgnoreFile: "/x",
 	}
 	kept := []string{"a.py", "conf/.env", "env/a", "k.md", "lib/sub/x", "x"}
-	for _, name := range append([]string{"r.md", ".env", ".terraform/a", "lib/x", "lib/r.md", "a.pyc", "terraform.tfstate.backup",
+	for _, name := range append([]string{"r.md", ".env", ".terraform/a", "lib/x", "lib/r.md", "terraform.tfstate.backup",
 		"terraform.tfstate", "errored.tfstate", "prod.tfstate.backup", "tfplan", "lib/prod.tfplan"}, kept...) {
 		content["apps/fn/"+name] = ""
 	}
 	outside := tree(t, files{IgnoreFile: "*.py"})
 	root := harness.WriteFiles(t, filepath.Join(outside, "repository"), content)
-	if diff := cmp.Diff(kept, selected(t, root, "apps/fn", content, "env/", "*.pyc")); diff != "" {
+	if diff := cmp.Diff(kept, selected(t, root, "apps/fn", content)); diff != "" {
 		t.Fatal(diff)
 	}
 	rules, err := LoadRules(os.DirFS(root), "apps/fn")
 	if must(t, err); !slices.Equal(rules.Files, []string{"apps/" + IgnoreFile, IgnoreFile}) || !rules.Match("lib/"+IgnoreFile) {
 		t.Fatalf("the ignore files are not all inputs: %v", rules.Files)
 	}
+}
+
+func TestASourcesOwnRulesCanBeTakenBack(t *testing.T) {
+	dir := tree(t, files{"a.pyc": "", "env/a": "", IgnoreFile: "!env/"})
+	wantHolds(t, mustMake(t, newCache(t), Spec{Sources: []Source{{Path: dir, LeaveOut: []string{"env/", "*.pyc"}}}}), files{"env/a": ""})
 }
 
 func TestABadRuleHasItsLine(t *testing.T) {

@@ -77,6 +77,7 @@ func Select(ctx context.Context, c *cache.Cache, spec Spec) (*Selection, error) 
 			return nil, err
 		}
 		s.reportLeftOut(ctx)
+		s.warnOfSecrets(ctx)
 	}
 	return s, nil
 }

@@ -242,6 +242,27 @@ func TestDotenvMakesTheUserChoose(t *testing.T) {
 	mustMake(t, newCache(t), of(tree(t, files{"node_modules/dotenv/package.json": "{}", "node_modules/x/.env": "", ".env/pyvenv.cfg": ""})))
 }
 
+func TestWhatMayHoldSecretsGetsAWarningUntilARuleChooses(t *testing.T) {
+	warns := map[string]bool{
+		".env.production": true, "lib/.env.local": true, "prod.env": true, "a.auto.tfvars.json": true, ".npmrc": true,
+		".env.test": false, "b.tfvars": false, ".env.example": false, "node_modules/x/.env.production": false, "prod.env.py": false,
+	}
+	content := files{IgnoreFile: "!*.*\n!.env.test\nb.tfvars"}
+	for name := range warns {
+		content[name] = ""
+	}
+	var said strings.Builder
+	dir, reporter := tree(t, content), report.New(report.Plain(&said, &said), false)
+	z, err := Make(report.With(t.Context(), reporter), newCache(t), of(dir))
+	reporter.Close(0, nil)
+	must(t, err)
+	for name, want := range warns {
+		if strings.Contains(said.String(), filepath.Join(dir, name)+" may hold secrets") != want || z.Has(name) != (name != "b.tfvars") {
+			t.Errorf("%s: shipped is %v, and the run said:\n%s", name, z.Has(name), &said)
+		}
+	}
+}
+
 func TestReadyMadeZips(t *testing.T) {
 	made := mustMake(t, newCache(t), of(tree(t, files{"a": "abc", "b/c": "de"})))
 	dir := tree(t, files{"pointer.zip": "version https://git-lfs", "app.py": "PK"})

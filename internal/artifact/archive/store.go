@@ -8,7 +8,6 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
-	"runtime/debug"
 	"sync"
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/cache"
@@ -26,16 +25,7 @@ const zipsArea = "zips"
 const formatVersion = "1"
 
 // format keeps zips from another release's compressor out of this one's.
-var format = sync.OnceValue(func() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, module := range info.Deps {
-			if module.Path == "github.com/klauspost/compress" {
-				return formatVersion + " " + module.Version
-			}
-		}
-	}
-	return formatVersion
-})
+var format = sync.OnceValue(func() string { return formatVersion + " " + cache.ModuleVersion("github.com/klauspost/compress") })
 
 func indexName(fingerprint string) string { return cache.Key(format(), fingerprint) + ".index" }
 

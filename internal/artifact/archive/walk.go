@@ -212,6 +212,7 @@ func (w *walker) add(f *folder, dir *os.File, entry fs.DirEntry, m *member) erro
 			left.Path += string(filepath.Separator)
 		}
 		f.leftOut = append(f.leftOut, left)
+		return nil
 	case intoLambdaLayers(target):
 		*m = member{File: File{Name: w.from.prefix + name, Size: int64(len(target)), Mode: fs.ModeSymlink | 0o777, Link: target}, from: w.from}
 		f.found = append(f.found, finding{member: m})
@@ -225,9 +226,10 @@ func (w *walker) add(f *folder, dir *os.File, entry fs.DirEntry, m *member) erro
 	case isDir:
 		f.found = append(f.found, finding{folder: &folder{parent: f, name: name + "/", rules: f.rules}})
 	default:
-		return w.addFile(f, m, name, st)
+		err = w.addFile(f, m, name, st)
+		m.suspect = !w.from.Verbatim && mayHoldSecrets(entry.Name()) && !vendored(name) && !f.rules.asksFor(name)
 	}
-	return nil
+	return err
 }
 
 func (w *walker) addFile(f *folder, m *member, name string, st status) error {

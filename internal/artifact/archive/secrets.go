@@ -1,7 +1,9 @@
 package archive
 
 import (
+	"context"
 	"encoding/json"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -13,7 +15,32 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
 )
+
+// mayHoldSecrets picks out the names that, unlike .env, a function may well need.
+func mayHoldSecrets(base string) bool {
+	switch base {
+	case ".envrc", ".npmrc", ".pypirc", ".netrc", ".terraformrc", "id_rsa", "id_ecdsa", "id_ed25519":
+		return true
+	}
+	extension := path.Ext(strings.TrimSuffix(base, ".json"))
+	if strings.HasPrefix(base, ".env.") {
+		return !slices.Contains([]string{".example", ".sample", ".template", ".dist", ".defaults", ".schema"}, extension)
+	}
+	return extension == ".env" || extension == ".tfvars"
+}
+
+// warnOfSecrets names the files that go in although no rule has asked for them.
+func (s *Selection) warnOfSecrets(ctx context.Context) {
+	for _, m := range s.members {
+		if m.suspect {
+			base := baseOf(m.Name)
+			report.Warn(ctx, "%s may hold secrets, and is not left out; choose with a line in %s: %s leaves it out, and !%s ends this warning",
+				m.shown(), IgnoreFile, base, base)
+		}
+	}
+}
 
 // dotenvLibrary matches the name of a library whose job is to load .env.
 var dotenvLibrary = sync.OnceValue(func() *regexp.Regexp {
@@ -78,12 +105,12 @@ func usesDotenv(m *member) string {
 func manifestReader(base string) func([]byte) []string {
 	switch {
 	case base == "package.json":
-		return func(data []byte) (names []string) {
+		return func(data []byte) []string {
 			var manifest struct{ Dependencies, OptionalDependencies map[string]string }
 			if json.Unmarshal(data, &manifest) != nil {
 				return uncommentedLines(data)
 			}
-			return append(sortedKeys(manifest.Dependencies), sortedKeys(manifest.OptionalDependencies)...)
+			return sortedKeys(manifest.Dependencies, manifest.OptionalDependencies)
 		}
 	case base == "pyproject.toml" || base == "Pipfile":
 		return func(data []byte) []string {
@@ -97,7 +124,7 @@ func manifestReader(base string) func([]byte) []string {
 			if toml.Unmarshal(data, &manifest) != nil {
 				return uncommentedLines(data)
 			}
-			return slices.Concat(manifest.Project.Dependencies, sortedKeys(manifest.Tool.Poetry.Dependencies), sortedKeys(manifest.Packages))
+			return append(manifest.Project.Dependencies, sortedKeys(manifest.Tool.Poetry.Dependencies, manifest.Packages)...)
 		}
 	case base == "go.mod" || base == "Gemfile",
 		strings.HasPrefix(base, "requirements") && strings.HasSuffix(base, ".txt") && !strings.Contains(base, "dev") && !strings.Contains(base, "test"):
@@ -106,13 +133,8 @@ func manifestReader(base string) func([]byte) []string {
 	return nil
 }
 
-func sortedKeys[V any](table map[string]V) []string {
-	keys := make([]string, 0, len(table))
-	for key := range table {
-		keys = append(keys, key)
-	}
-	slices.Sort(keys)
-	return keys
+func sortedKeys[V any](one, other map[string]V) []string {
+	return append(slices.Sorted(maps.Keys(one)), slices.Sorted(maps.Keys(other))...)
 }
 
 func uncommentedLines(data []byte) (lines []string) {
