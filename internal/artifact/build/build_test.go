@@ -43,6 +43,8 @@ func TestMissingHandlerIsAWarning(t *testing.T) {
 	}
 }
 
+const needsWords = `{"dependencies": {"words": "^1.0.0"}}`
+
 func TestRefusals(t *testing.T) {
 	const esbuild = "BuildMethod: esbuild\nBuildProperties:\n  Minify: true\n"
 	for _, c := range []struct {
@@ -69,6 +71,10 @@ func TestRefusals(t *testing.T) {
 		{"nodejs22.x", esbuild + "  Outdir: /x", tree{"fn/app.js": ""}, "bad-build-setting", "Outdir", 4},
 		{"nodejs22.x", esbuild + "  EntryPoints: [b.ts]", tree{"fn/app.js": ""}, "entry-point-missing", "b.ts", 4},
 		{"nodejs22.x", "", tree{"fn/package.json": "{\n\n,}"}, "bad-manifest", "package.json", 3},
+		{"nodejs22.x", "", tree{"fn/package.json": needsWords, "fn/bun.lock": ""}, "lock-unsupported", "bun.lock", 0},
+		{"nodejs22.x", "", tree{"fn/package.json": needsWords, "fn/yarn.lock": "# by Yarn 4\n__metadata:\n"}, "lock-unsupported", "yarn.lock", 0},
+		{"nodejs22.x", "", tree{"fn/package.json": needsWords, "pnpm-workspace.yaml": "packages: ['*']", "pnpm-lock.yaml": ""}, "lock-unsupported", "pnpm-lock.yaml", 0},
+		{"nodejs22.x", esbuild, tree{"fn/app.js": "", "package.json": needsWords, "pnpm-lock.yaml": ""}, "lock-unsupported", "--package-lock-only", 0},
 		{"python3.13", "BuildProperties: {Slim: true}", tree{"fn/app.py": ""}, "bad-build-setting", "Slim", 1},
 		{"python3.13", "", tree{"fn/requirements.txt": "a\n-r absent.txt"}, "bad-manifest", "absent.txt", 2},
 		{"python3.13", "", tree{"fn/requirements.txt": "-r requirements.txt"}, "bad-manifest", "itself", 0},
@@ -94,6 +100,8 @@ func TestUnbuiltSources(t *testing.T) {
 	}{
 		{"python3.13", "", tree{"fn/requirements.txt": "Greet\nmy.words", "fn/greet-1.dist-info/RECORD": ""}, "not installed: my-words"},
 		{"python3.13", "", tree{"fn/pyproject.toml": "[tool.poetry.dependencies]\nwords = '*'"}, "pyproject.toml"},
+		{"python3.13", "", tree{"fn/requirements.txt": "git+https://me:token@example.test/a.git"}, "not installed: git+https://example.test/a.git"},
+		{"nodejs22.x", "", tree{"fn/package.json": `{"main": false, "dependencies": {"a": "1"}}`}, "not installed: a"},
 		{"python3.13", "SkipBuild: true", tree{"fn/requirements.txt": "words"}, ""},
 		{"nodejs22.x", "", tree{"fn/package.json": `{"dependencies": {"a": "1", "b": "1"}}`, "fn/node_modules/a/index.js": ""}, "not installed: b"},
 		{"nodejs22.x", "BuildMethod: esbuild", tree{"fn/app.ts": ""}, "TypeScript"},
@@ -109,6 +117,17 @@ func TestUnbuiltSources(t *testing.T) {
 			t.Errorf("%+v: got %q", c, reason)
 		}
 	}
+}
+
+func TestALinkedPackageThatWouldLoseItsDependenciesIsUnbuilt(t *testing.T) {
+	const store = "fn/node_modules/.pnpm/a@1/node_modules/"
+	l := newLab(t, tree{"fn/package.json": `{"dependencies": {"a": "1"}}`, store + "a/package.json": needsWords, store + "words/index.js": ""})
+	if err := os.Symlink(".pnpm/a@1/node_modules/a", l.path("fn/node_modules/a")); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, "the reason", build.Unbuilt(l.job("nodejs22.x", "")), "node_modules/a is a link, and in a zip it would not find words")
+	l.write(tree{"fn/node_modules/words/index.js": ""})
+	expect(t, "the reason once it is hoisted", build.Unbuilt(l.job("nodejs22.x", "")), "")
 }
 
 func TestMakefile(t *testing.T) {
@@ -166,11 +185,7 @@ func TestFolderGivesTheSameZipAndSurvivesAFailure(t *testing.T) {
 
 func TestSourceThatChangesDuringABuildIsNotCached(t *testing.T) {
 	l := newLab(t, goFunction)
-	bin := harness.WriteFiles(t, t.TempDir(), tree{"go": "#!/bin/sh\n[ $1 = env ] || echo >> main.go\n"})
-	if err := os.Chmod(bin+"/go", 0o755); err != nil {
-		t.Fatal(err)
-	}
-	t.Setenv("PATH", bin)
+	standIn(t, "go", "[ $1 = env ] || echo >> main.go")
 	c := cache.Open(l.cache)
 	defer c.Close(context.Background())
 	_, err := build.New(c).Zip(t.Context(), l.job("provided.al2023", "BuildMethod: go1.x"))

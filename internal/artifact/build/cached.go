@@ -2,7 +2,6 @@ package build
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path"
 	"path/filepath"
@@ -16,7 +15,7 @@ import (
 )
 
 // recipeVersion is raised when the same recipe comes to give other files.
-const recipeVersion = "1"
+const recipeVersion = "2"
 
 // recipe is all that decides a result.
 type recipe struct {
@@ -25,9 +24,8 @@ type recipe struct {
 	inputs   *tracer
 	// from is the folder that the inputs are named from, so that a recipe is the same wherever it lies.
 	from string
-	// manifests are inputs that count only by their essence.
+	// manifests are npm's, which count only by their essence.
 	manifests []string
-	essence   func(file string) string
 	// volatile is true if the result may depend on more, and so is good for one run only.
 	volatile bool
 }
@@ -38,7 +36,7 @@ func (b *Builder) key(ctx context.Context, r recipe) (string, error) {
 	parts := append([]string{recipeVersion, r.kind}, r.settings...)
 	for _, manifest := range r.manifests {
 		sources = slices.DeleteFunc(sources, func(source archive.Source) bool { return source.Path == t.OnDisk(manifest) })
-		parts = append(parts, r.essence(t.OnDisk(manifest)))
+		parts = append(parts, npmEssence(t.OnDisk(manifest)))
 	}
 	digest, err := b.digest(ctx, archive.Spec{Sources: sources, Omit: t.omit})
 	return cache.Key(append(parts, digest)...), err
@@ -154,49 +152,4 @@ func (b *Builder) store(ctx context.Context, area cache.Area, key, dir string) (
 	}
 	entry, err := area.Commit(temp, key)
 	return filepath.Join(entry, entryFiles), err
-}
-
-// fresh returns a folder, good for this run, that fill has filled. work is away from
-// any project, whose settings a tool would find by looking upward. It stays behind
-// after a program has failed, since the command to repeat the failure refers to it.
-func (b *Builder) fresh(fill func(work, out string) error) (string, error) {
-	temp, err := b.cache.Area("builds").TempDir()
-	if err != nil {
-		return "", err
-	}
-	work, err := os.MkdirTemp("", "firstgo-build-")
-	if err != nil {
-		return "", err
-	}
-	if real, err := archive.RealPath(work); err == nil {
-		work = real
-	}
-	out := filepath.Join(temp, entryFiles)
-	if err = os.Mkdir(out, 0o777); err == nil {
-		err = fill(work, out)
-	}
-	if failure, ok := errors.AsType[*diag.Error](err); !ok || !strings.Contains(failure.Next+strings.Join(failure.Evidence, " "), work) {
-		_ = os.RemoveAll(work)
-	}
-	return out, err
-}
-
-// copy writes sources into dir.
-func (b *Builder) copy(ctx context.Context, dir string, spec archive.Spec) error {
-	spec.NotLambda = true
-	selection, err := archive.Select(ctx, b.cache, spec)
-	if err != nil {
-		return err
-	}
-	return selection.CopyTo(ctx, dir)
-}
-
-// mirror copies what was traced at or below top into dir.
-func (b *Builder) mirror(ctx context.Context, t *tracer, top, dir string) error {
-	sources := slices.DeleteFunc(t.sources(func(folder string) string { return relative(top, folder) }), func(source archive.Source) bool {
-		name, _ := t.locate(source.Path)
-		_, inside := within(top, name)
-		return !inside
-	})
-	return b.copy(ctx, dir, archive.Spec{Sources: sources, Omit: t.omit, Quiet: true})
 }

@@ -53,7 +53,8 @@ func FindDependencies(dir, runtime string) (Dependencies, bool, error) {
 		return Dependencies{Tool: project.tool, Manifest: f.OnDisk(project.manifest), Runtime: runtime}, true, nil
 	case strings.HasPrefix(runtime, "nodejs") && f.isFile(name, "package.json"):
 		project, err := readNPM(f, path.Join(name, "package.json"))
-		if err != nil || !project.hasDependencies(false) {
+		// Development ones count, since they tell that a node_modules there is npm's and not the user's.
+		if err != nil || !project.hasDependencies(true) {
 			return Dependencies{}, false, err
 		}
 		return Dependencies{Tool: NPM, Manifest: f.OnDisk(project.manifest), Runtime: runtime}, true, nil

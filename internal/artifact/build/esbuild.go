@@ -1,19 +1,20 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 
 	"github.com/evanw/esbuild/pkg/api"
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/archive"
+	"github.com/firstgo-dev/firstgo/internal/artifact/cache"
 	"github.com/firstgo-dev/firstgo/internal/atomicfile"
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/proc"
@@ -37,6 +38,15 @@ func newBundle(s subject) (toolchain, error) {
 	if e.ownManifest, err = s.manifest(); err != nil {
 		return nil, err
 	}
+	// The nearest project is nearly always installed, so what would stop that is told now.
+	for dir := range s.upInRepository(s.dir) {
+		if manifest := cmp.Or(e.ownManifest, s.first(dir, "package.json")); manifest != "" {
+			if p, err := readNPM(s.files, manifest); err == nil && p.hasDependencies(false) && p.unusableLock != "" {
+				return nil, p.refuseLock()
+			}
+			break
+		}
+	}
 	return e, e.readOptions()
 }
 
@@ -48,37 +58,20 @@ func (e *bundleBuild) build(ctx context.Context, b *Builder) ([]archive.Source, 
 	if found.err != nil {
 		return nil, found.err
 	}
-	key := recipe{kind: "esbuild", inputs: t, from: e.dir, settings: append([]string{esbuildVersion(), e.settings()}, e.flags...)}
+	key := recipe{kind: "esbuild", inputs: t, from: e.dir, settings: []string{cache.ModuleVersion("github.com/evanw/esbuild"), e.settings()}}
+	key.settings = append(key.settings, e.flags...)
 	key.volatile = slices.ContainsFunc(found.projects, (*npmProject).runsScripts)
 	if e.ownManifest != "" {
 		key.settings = append(key.settings, relative(e.dir, e.ownManifest))
 	}
 	bundle, err := b.cached(ctx, key, func(work, out string) (bool, error) {
-		run := bundleRun{bundleBuild: e, b: b, projects: found.projects, mirror: filepath.Join(work, "sources")}
-		var present []string
-		for _, r := range t.reads {
-			if t.exists(r.path) {
-				present = append(present, r.path)
-			}
-		}
-		run.top = commonFolder(append([]string{e.dir}, present...))
+		run := bundleRun{bundleBuild: e, b: b, projects: found.projects, top: t.top(e.dir), mirror: filepath.Join(work, "sources")}
 		if err := b.mirror(ctx, t, run.top, run.mirror); err != nil {
 			return false, err
 		}
 		return run.into(ctx, out)
 	})
 	return []archive.Source{built(bundle.Dir, "")}, err
-}
-
-func esbuildVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok {
-		for _, module := range info.Deps {
-			if module.Path == "github.com/evanw/esbuild" {
-				return module.Version
-			}
-		}
-	}
-	return ""
 }
 
 // bundleRun is one bundling. esbuild writes its inputs' paths into a bundle, so it

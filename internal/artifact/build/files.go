@@ -7,7 +7,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/firstgo-dev/firstgo/internal/document"
 	"github.com/firstgo-dev/firstgo/internal/unit"
@@ -20,9 +19,10 @@ type files struct{ unit.Tree }
 // disk returns the volume that holds a path.
 func disk(onDisk string) files {
 	absolute, _ := filepath.Abs(onDisk)
-	root := filepath.VolumeName(absolute) + string(filepath.Separator)
-	return files{unit.Tree{FS: os.DirFS(root), Root: root}}
+	return filesIn(filepath.VolumeName(absolute) + string(filepath.Separator))
 }
+
+func filesIn(dir string) files { return files{unit.Tree{FS: os.DirFS(dir), Root: dir}} }
 
 // locate turns a path on disk into one in FS. It is false if that lies outside.
 func (f files) locate(onDisk string) (string, bool) {
@@ -46,6 +46,11 @@ func (f files) isDir(parts ...string) bool {
 func (f files) isFile(parts ...string) bool {
 	info, err := fs.Stat(f.FS, path.Join(parts...))
 	return err == nil && !info.IsDir()
+}
+
+func (f files) isLink(name string) bool {
+	info, err := fs.Lstat(f.FS, name)
+	return err == nil && info.Mode()&fs.ModeSymlink != 0
 }
 
 // first returns the first of names that is a file in dir, or "".
@@ -109,15 +114,6 @@ func (f files) walk(dir string, skip func(folder string) bool) iter.Seq[string] 
 // workingFolders belong to other tools, and hold no sources.
 var workingFolders = []string{".git", ".aws-sam", ".firstgo", ".terraform", ".terragrunt-cache"}
 
-// upward yields dir and each folder above it.
-func upward(dir string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for at := dir; yield(at) && at != path.Dir(at); {
-			at = path.Dir(at)
-		}
-	}
-}
-
 // upInRepository is upward, but stops at the top of the git repository.
 func (f files) upInRepository(dir string) iter.Seq[string] {
 	return func(yield func(string) bool) {
@@ -127,29 +123,4 @@ func (f files) upInRepository(dir string) iter.Seq[string] {
 			}
 		}
 	}
-}
-
-// within returns the path of name from dir, if it is dir or lies below it.
-func within(dir, name string) (string, bool) {
-	switch {
-	case name == dir:
-		return ".", true
-	case dir == ".":
-		return name, true
-	}
-	return strings.CutPrefix(name, dir+"/")
-}
-
-// relative returns the path that leads from dir to name.
-func relative(dir, name string) string {
-	way, _ := filepath.Rel(filepath.FromSlash(dir), filepath.FromSlash(name))
-	return filepath.ToSlash(way)
-}
-
-func hasSuffix(name string, suffixes ...string) bool {
-	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
-}
-
-func hasPrefix(name string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

@@ -87,7 +87,8 @@ func (g *goBuild) build(ctx context.Context, b *Builder) ([]archive.Source, erro
 	if len(traced.roots) > 1 {
 		traceListed(ctx, t, traced, command, flags)
 	}
-	key := recipe{kind: "go", inputs: t, from: g.main, settings: []string{string(settings), g.program}}
+	// A program holds its own import path, so equal sources in two folders are two programs.
+	key := recipe{kind: "go", inputs: t, from: g.main, settings: []string{string(settings), g.program, relative(traced.module, g.main)}}
 	key.volatile = os.Getenv("CGO_ENABLED") == "1" // the host's C toolchain has a part in it
 	if g.trimPath {
 		flags = append(flags, "-trimpath")
@@ -102,8 +103,9 @@ func (g *goBuild) build(ctx context.Context, b *Builder) ([]archive.Source, erro
 	return []archive.Source{built(compiled.Dir, "")}, err
 }
 
-// traceListed adds the local packages that only a module from elsewhere imports, which the tree alone does not show.
-func traceListed(ctx context.Context, t *tracer, traced goTrace, command proc.Command, flags []string) {
+// traceListed adds the local packages that the go command lists, since a go.mod
+// that is not tidy can hide from the tree what a fetched module imports.
+func traceListed(ctx context.Context, t *tracer, traced *goTrace, command proc.Command, flags []string) {
 	const local = `{{with .Module}}{{if or .Main (and .Replace (not .Replace.Version))}}{{$.Dir}}{{end}}{{end}}`
 	command.Args = append(append([]string{"go", "list"}, flags...), "-deps", "-f", local, ".")
 	listed, err := proc.Output(ctx, command)

@@ -33,37 +33,60 @@ type goTrace struct {
 	// direct holds each required module, and whether any module in the tree imports it itself.
 	direct map[string]bool
 	seen   map[string]bool
+	// module is the folder of the main package's go.mod.
+	module string
+	// fetches is true once a package is imported that is not in the tree and may import any other.
+	fetches bool
 }
 
-func traceGo(t *tracer, main string) goTrace {
-	g := goTrace{roots: map[string][]string{}, published: map[string]bool{}, direct: map[string]bool{}, seen: map[string]bool{}}
-	module := nearestRead(t, main, "go.mod")
-	if module == "" {
+func traceGo(t *tracer, main string) *goTrace {
+	g := &goTrace{roots: map[string][]string{}, published: map[string]bool{}, direct: map[string]bool{}, seen: map[string]bool{}}
+	if g.module = nearestRead(t, main, "go.mod"); g.module == "" {
 		t.doubt("no go.mod was found above " + main)
 	} else {
-		g.module(t, module)
+		g.readModule(t, g.module)
 	}
 	if workspace := nearestRead(t, main, "go.work"); workspace != "" {
 		g.workspace(t, workspace)
 	}
 	t.file(main, "default.pgo")
 	g.pkg(t, main)
-	// A module from elsewhere may import any package of one that is replaced here,
-	// if that is published or is required for no module in the tree.
+	// A fetched module may import any package of a required one that lies here.
+	// Following those packages can itself lead to the first such import.
+	g.wholeModules(t, func(name string) bool { return g.published[name] || !g.direct[name] })
+	if g.fetches {
+		g.wholeModules(t, func(string) bool { return true })
+	}
+	return g
+}
+
+// wholeModules records every package of the chosen ones among the required modules in the tree.
+func (g *goTrace) wholeModules(t *tracer, chosen func(name string) bool) {
 	for _, name := range slices.Sorted(maps.Keys(g.direct)) {
 		for _, root := range g.roots[name] {
-			if root == module || g.direct[name] && !g.published[name] {
+			if root == g.module || !chosen(name) {
 				continue
 			}
-			t.verbatim(root, func(name string, isDir bool) bool { return !isDir && !isGoSource(name) })
-			for file := range t.walk(root, nil) {
+			apart := func(folder string) bool {
+				return slices.Contains([]string{"testdata", "vendor", "node_modules"}, path.Base(folder)) || t.isFile(root, folder, "go.mod")
+			}
+			t.verbatim(root, func(name string, isDir bool) bool {
+				return isDir && apart(name) || !isDir && !isGoSource(name) && path.Base(name) != "go.mod"
+			})
+			for file := range t.walk(root, apart) {
 				if strings.HasSuffix(file, ".go") {
 					g.pkg(t, path.Join(root, path.Dir(file)))
 				}
 			}
 		}
 	}
-	return g
+}
+
+// mayImportAnything is false of the standard library, and of the owners that nearly
+// every function imports from, whose modules require none that is unpublished.
+func mayImportAnything(imported string) bool {
+	host, _, _ := strings.Cut(imported, "/")
+	return strings.Contains(host, ".") && !hasPrefix(imported, "github.com/aws/", "golang.org/x/")
 }
 
 // nearestRead returns the nearest folder from dir upward that holds the file,
@@ -77,7 +100,7 @@ func nearestRead(t *tracer, dir, file string) string {
 	return ""
 }
 
-func (g goTrace) module(t *tracer, dir string) {
+func (g *goTrace) readModule(t *tracer, dir string) {
 	name := path.Join(dir, "go.mod")
 	t.file(name)
 	t.file(dir, "go.sum")
@@ -100,13 +123,13 @@ func (g goTrace) module(t *tracer, dir string) {
 	g.replacements(t.through(name), dir, file.Replace)
 }
 
-func (g goTrace) noteImports(file *modfile.File) {
+func (g *goTrace) noteImports(file *modfile.File) {
 	for _, required := range file.Require {
 		g.direct[required.Mod.Path] = g.direct[required.Mod.Path] || !required.Indirect
 	}
 }
 
-func (g goTrace) workspace(t *tracer, dir string) {
+func (g *goTrace) workspace(t *tracer, dir string) {
 	name := path.Join(dir, "go.work")
 	t.file(dir, "go.work.sum")
 	data, _ := fs.ReadFile(t.FS, name)
@@ -118,14 +141,14 @@ func (g goTrace) workspace(t *tracer, dir string) {
 	t = t.through(name)
 	for _, use := range file.Use {
 		if used, inside := t.resolve(dir, use.Path); inside {
-			g.module(t, used)
+			g.readModule(t, used)
 		}
 	}
 	g.replacements(t, dir, file.Replace)
 }
 
 // replacements records where a module or workspace takes other modules from.
-func (g goTrace) replacements(t *tracer, dir string, replaced []*modfile.Replace) {
+func (g *goTrace) replacements(t *tracer, dir string, replaced []*modfile.Replace) {
 	if t.file(dir, "vendor/modules.txt"); t.isDir(dir, "vendor") {
 		g.addRoot(".", path.Join(dir, "vendor"))
 	}
@@ -144,7 +167,7 @@ func (g goTrace) replacements(t *tracer, dir string, replaced []*modfile.Replace
 	}
 }
 
-func (g goTrace) addRoot(module, dir string) {
+func (g *goTrace) addRoot(module, dir string) {
 	if !slices.Contains(g.roots[module], dir) {
 		g.roots[module] = append(g.roots[module], dir)
 	}
@@ -161,7 +184,7 @@ var (
 	asmInclude  = lazyRegexp(`(?m)^\s*#\s*include\s+"([^"]+)"`)
 )
 
-func (g goTrace) pkg(t *tracer, dir string) {
+func (g *goTrace) pkg(t *tracer, dir string) {
 	if g.seen[dir] {
 		return
 	}
@@ -187,7 +210,7 @@ func (g goTrace) pkg(t *tracer, dir string) {
 	}
 }
 
-func (g goTrace) source(t *tracer, name string, source []byte) {
+func (g *goTrace) source(t *tracer, name string, source []byte) {
 	file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.ImportsOnly)
 	if err != nil {
 		t.doubt(name + " cannot be parsed")
@@ -204,14 +227,17 @@ func (g goTrace) source(t *tracer, name string, source []byte) {
 		if !fs.ValidPath(imported) {
 			continue // the compiler refuses it
 		}
+		inTree := false
 		for module := range upward(imported) {
 			rest, _ := within(module, imported)
 			for _, root := range g.roots[module] {
 				if dir := path.Join(root, rest); module != "." || t.isDir(dir) {
 					g.pkg(t, dir)
+					inTree = inTree || t.isDir(dir)
 				}
 			}
 		}
+		g.fetches = g.fetches || !inTree && mayImportAnything(imported)
 	}
 }
 

@@ -50,6 +50,9 @@ func main() {
 `,
 }
 
+// hostArchitecture spares the tests from compiling the standard library for a second one.
+var hostArchitecture = map[string]string{"amd64": "x86_64", "arm64": "arm64"}[runtime.GOARCH]
+
 func (l *lab) invoke(p packaged, event string) string {
 	l.Helper()
 	replies, api := make(chan string, 1), http.NewServeMux()
@@ -76,7 +79,7 @@ func TestGoHandlerRuns(t *testing.T) {
 	}
 	l := newLab(t, goFunction)
 	job := l.job("provided.al2023", "BuildMethod: go1.x")
-	job.Architecture = map[string]string{"amd64": "x86_64", "arm64": "arm64"}[runtime.GOARCH]
+	job.Architecture = hostArchitecture
 	p := l.zip(job)
 	p.holds(t, "bootstrap")
 	expect(t, "the reply", l.invoke(p, "world"), "hello world")
@@ -121,10 +124,28 @@ func TestAGoPackageThatOnlyAFetchedModuleImportsIsAnInput(t *testing.T) {
 	}
 	l.exec(l.root, "go", "mod", "download", "example.test/far")
 	job := l.job("provided.al2023", "BuildMethod: go1.x")
+	job.Architecture = hostArchitecture
 	l.zip(job)
 	l.write(tree{"words/deep/deep.go": `package deep; const Word = "second-word"`})
 	expect(t, "the program has the edit", strings.Contains(l.zip(job).files["bootstrap"], "second-word"), true)
 
+	files["words/apart/go.mod"], files["words/apart/main.go"] = "module example.test/apart", "package main"
+	inputs := build.GoInputs(inMemory(files), "fn")
+	expect(t, "the tree shows it", reads(inputs, "words/deep/deep.go"), true)
+	expect(t, "reads another module below it", reads(inputs, "words/apart/main.go"), false)
+
+	files["fn/main.go"] = `package main; import ("github.com/aws/aws-lambda-go/lambda"; "example.test/words"; "net/http")`
+	expect(t, "reads it where nothing can import it", reads(build.GoInputs(inMemory(files), "fn"), "words/deep/deep.go"), false)
 	files["go.mod"] = strings.Replace(files["go.mod"], "v0.0.0", "v0.0.0 // indirect", 1)
-	expect(t, "the tree shows it of an indirect module", reads(build.GoInputs(inMemory(files), "fn"), "words/deep/deep.go"), true)
+	expect(t, "reads it of an indirect module", reads(build.GoInputs(inMemory(files), "fn"), "words/deep/deep.go"), true)
+}
+
+func TestEqualGoSourcesInTwoFoldersAreTwoPrograms(t *testing.T) {
+	const source = "package main\nfunc main() {}\n"
+	l := newLab(t, tree{"go.mod": "module example.test/shop\ngo 1.22\n", "fn/main.go": source, "twin/main.go": source})
+	job := l.job("provided.al2023", "BuildMethod: go1.x")
+	job.Architecture = hostArchitecture
+	l.zip(job)
+	job.Source = l.path("twin")
+	expect(t, "the program is its own folder's", strings.Contains(l.zip(job).files["bootstrap"], "example.test/shop/twin"), true)
 }

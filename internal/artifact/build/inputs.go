@@ -4,7 +4,6 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/archive"
 	"github.com/firstgo-dev/firstgo/internal/diag"
@@ -145,9 +144,4 @@ func (t *tracer) inputs() unit.Inputs {
 		reads = append(reads, out)
 	}
 	return unit.Inputs{Reads: reads, Unknown: t.doubts}
-}
-
-// hasSegment reports whether a slash path passes through a folder of that name.
-func hasSegment(name, segment string) bool {
-	return strings.Contains("/"+name+"/", "/"+segment+"/")
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/archive"
 	"github.com/firstgo-dev/firstgo/internal/artifact/build"
+	"github.com/firstgo-dev/firstgo/internal/artifact/build/sourcepath"
 	"github.com/firstgo-dev/firstgo/internal/artifact/cache"
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/document"
@@ -122,6 +123,25 @@ func (l *lab) zip(job build.Job) packaged {
 	return p
 }
 
+// sourcePath packages as the Terraform module does, from the top of the repository.
+func (l *lab) sourcePath(runtime, text string) (p packaged) {
+	l.Helper()
+	l.Chdir(l.root)
+	l.run(func(ctx context.Context, _ *build.Builder) {
+		c := cache.Open(l.cache)
+		defer c.Close(ctx)
+		selection, err := sourcepath.Select(ctx, c, sourcepath.Request{SourcePath: []byte(text), Runtime: runtime, OutputDir: "builds"})
+		if p.dir = l.TempDir(); err == nil {
+			err = selection.CopyTo(ctx, p.dir)
+		}
+		if err != nil {
+			l.Fatal(explained(err))
+		}
+		p.files = readTree(l.T, p.dir)
+	})
+	return p
+}
+
 func (l *lab) fails(job build.Job, code string, words ...string) diag.Error {
 	l.Helper()
 	_, err := l.try(job)
@@ -174,6 +194,16 @@ func (p packaged) holds(t testing.TB, want ...string) {
 	if diff := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(maps.Keys(p.files))); diff != "" {
 		t.Errorf("the package's files (-want +got):\n%s", diff)
 	}
+}
+
+// standIn puts a shell script first on PATH.
+func standIn(t *testing.T, program, script string) {
+	t.Helper()
+	bin := t.TempDir()
+	if err := os.WriteFile(filepath.Join(bin, program), []byte("#!/bin/sh\n"+script+"\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 }
 
 func expect[T comparable](t testing.TB, what string, got, want T) {

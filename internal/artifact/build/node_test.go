@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -27,6 +28,7 @@ var published = tree{
 	"multi@1.0.0":     `"optionalDependencies": {"for-x64": "1", "for-arm64": "1"}`,
 	"for-x64@1.0.0":   `"os": ["linux"], "cpu": ["x64"]`,
 	"for-arm64@1.0.0": `"os": ["linux"], "cpu": ["arm64"]`,
+	"dotenv@1.0.0":    `"main": "index.js"`,
 	"addon@1.0.0":     `"main": "index.js"`,
 }
 
@@ -138,6 +140,7 @@ func TestNodeWorkspace(t *testing.T) {
 		"fn/app.js":    "exports.handler = async () => require('shared')\n", "fn/package.json": `{"name": "fn", "dependencies": {"shared": "*"}}`,
 		"libs/shared/package.json": `{"name": "shared", "version": "1.0.0", "dependencies": {"words": "1.0.0"}}`,
 		"libs/shared/index.js":     "module.exports = 'shared ' + require('words')\n",
+		"libs/shared/.npmrc":       "# a token\n",
 		"libs/unused/package.json": `{"name": "unused", "dependencies": {"devtool": "1"}}`,
 	})
 	l.lockNPM(".")
@@ -149,17 +152,43 @@ func TestNodeWorkspace(t *testing.T) {
 
 func TestNodePackageScriptsRunOnACopy(t *testing.T) {
 	l := nodeLab(t, tree{
-		"fn/package.json": `{"files": ["app.js"], "scripts": {"prepack": "node compile.js"}, "dependencies": {"words": "1.0.0"}, "devDependencies": {"devtool": "1"}}`,
+		"fn/package.json": `{"files": ["app.js", ".env"], "scripts": {"prepack": "node compile.js"}, "dependencies": {"words": "1.0.0", "dotenv": "1"}, "devDependencies": {"devtool": "1"}}`,
 		"fn/app.ts":       nodeApp, "fn/compile.js": "require('devtool'); require('fs').copyFileSync('app.ts', 'app.js')",
+		"fn/.env": "KEY=1",
 	})
+	l.fails(l.job("nodejs22.x", ""), "package-dotenv")
+	l.write(tree{"fn/.firstgoignore": "!.env"})
 	p := l.zip(l.job("nodejs22.x", ""))
-	p.holds(t, "app.js", "package.json", "node_modules/words/index.js", "node_modules/words/package.json")
+	p.holds(t, "app.js", "package.json", ".env", "node_modules/words/index.js", "node_modules/words/package.json", "node_modules/dotenv/index.js", "node_modules/dotenv/package.json")
 	expect(t, "the handler", l.callNode(p, "app.js"), "words@1.0.0")
 }
 
 func TestNativeModuleForAnotherSystemIsRefused(t *testing.T) {
 	l := nodeLab(t, tree{"fn/app.js": "", "fn/package.json": `{"dependencies": {"addon": "1"}}`})
 	l.fails(l.job("nodejs22.x", ""), "wrong-platform", "addon.node", "Linux x86_64")
+}
+
+func TestAnNPMThatIgnoresThePlatformIsCaught(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("the packages are for Linux")
+	}
+	l := nodeLab(t, tree{"fn/app.js": "", "fn/package.json": `{"dependencies": {"multi": "1"}}`})
+	standIn(t, "npm", `for word; do shift; case $word in --os=*|--cpu=*|--libc=*) ;; *) set -- "$@" "$word";; esac; done; exec `+harness.Need(t, "npm")+` "$@"`)
+	job := l.job("nodejs22.x", "")
+	job.Architecture = map[string]string{"amd64": "arm64", "arm64": "x86_64"}[runtime.GOARCH]
+	l.fails(job, "wrong-platform", "npm installed for-", "upgrade")
+}
+
+func TestYarnsFirstLockIsObeyed(t *testing.T) {
+	l := nodeLab(t, tree{"fn/app.js": nodeApp, "fn/package.json": needsWords})
+	l.write(tree{"fn/yarn.lock": fmt.Sprintf("# yarn lockfile v1\n\n\nwords@1, words@^1.0.0:\n  version \"1.0.0\"\n  resolved \"%s/words@1.0.0.tgz\"\n", os.Getenv("npm_config_registry"))})
+	job := l.job("nodejs22.x", "")
+	expect(t, "the handler", l.callNode(l.zip(job), "app.js"), "words@1.0.0")
+	l.zip(job)
+	expect(t, "installs in the next run", l.ran("npm install"), 0)
+
+	l.write(tree{"fn/package.json": `{"dependencies": {"words": "^1.1.0"}}`})
+	l.fails(job, "lock-stale", "words@1.1.0", "yarn install")
 }
 
 func TestFilesAreThoseThatNpmPacks(t *testing.T) {

@@ -32,6 +32,9 @@ func newNode(s subject, method string) (toolchain, error) {
 	if err != nil {
 		return nil, err
 	}
+	if n.installs() && n.project.unusableLock != "" {
+		return nil, n.project.refuseLock()
+	}
 	if reason := s.onlyTypeScript(); reason != "" && !n.scripted() {
 		return nil, s.at(nil, diag.Input("build-unsupported", "%s", reason).Then("set BuildMethod: esbuild in the function's Metadata"))
 	}
@@ -41,6 +44,10 @@ func newNode(s subject, method string) (toolchain, error) {
 // scripted reports whether the package's files are known only once its scripts have run.
 func (n *nodeBuild) scripted() bool {
 	return n.project != nil && n.project.dir == n.dir && n.project.runsScripts()
+}
+
+func (n *nodeBuild) installs() bool {
+	return n.project != nil && n.project.hasDependencies(false) || n.scripted()
 }
 
 func (n *nodeBuild) trace(t *tracer) {
@@ -58,8 +65,14 @@ func (n *nodeBuild) build(ctx context.Context, b *Builder) ([]archive.Source, er
 		return []archive.Source{n.part(prefix, nil)}, nil
 	}
 	sources := []archive.Source{n.part(prefix, unpacked(n.files, n.dir))}
-	if !n.project.hasDependencies(false) && !n.scripted() {
+	if !n.installs() {
 		return sources, nil
+	}
+	if n.scripted() {
+		// What ships is a copy, so this is the only chance to judge what stays out.
+		if _, err := archive.Select(ctx, b.cache, archive.Spec{Sources: sources, Omit: n.Omit}); err != nil {
+			return nil, err
+		}
 	}
 	installed, err := b.installNPM(ctx, n.project, n.target, forPackage, n.Omit)
 	if n.scripted() {

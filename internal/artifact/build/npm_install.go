@@ -1,7 +1,6 @@
 package build
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -9,13 +8,10 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/archive"
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/proc"
-	"github.com/firstgo-dev/firstgo/internal/report"
-	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
 // nodeTarget is what Lambda runs a Node.js function on.
@@ -37,16 +33,6 @@ func (p *npmProject) top() string {
 	return commonFolder(append([]string{p.root, p.dir}, p.locals...))
 }
 
-// commonFolder returns the deepest folder that is, or holds, each of names.
-func commonFolder(names []string) string {
-	for dir := range upward(names[0]) {
-		if !slices.ContainsFunc(names, func(name string) bool { _, inside := within(dir, name); return !inside }) {
-			return dir
-		}
-	}
-	return "."
-}
-
 // The folders of an npm installation.
 const (
 	shippedModules = "modules" // holds the project's node_modules
@@ -56,7 +42,10 @@ const (
 
 // npmTree is a copy of the files that npm reads, laid out as they are in FS.
 type npmTree struct {
+	b       *Builder
 	project *npmProject
+	target  nodeTarget
+	purpose npmPurpose
 	top     string
 }
 
@@ -66,6 +55,9 @@ func (t npmTree) folder(dir string) string {
 }
 
 func (b *Builder) installNPM(ctx context.Context, p *npmProject, target nodeTarget, purpose npmPurpose, omit []string) (Installed, error) {
+	if p.unusableLock != "" {
+		return Installed{}, p.refuseLock()
+	}
 	npm, err := b.version(ctx, "npm", "--version")
 	if err != nil {
 		return Installed{}, err
@@ -79,23 +71,23 @@ func (b *Builder) installNPM(ctx context.Context, p *npmProject, target nodeTarg
 	key := recipe{kind: "npm", inputs: t, from: p.dir, volatile: p.runsScripts() || p.rootRunsScripts, settings: []string{
 		npm, node, fmt.Sprint(target, purpose), environment("npm_config_", "NPM_CONFIG_"),
 	}}
-	key.manifests, key.essence = []string{p.manifest}, npmEssence
+	key.manifests = []string{p.manifest}
 	if p.lock != "" {
 		key.manifests = append(key.manifests, p.lock)
 	}
 	return b.cached(ctx, key, func(work, out string) (bool, error) {
-		tree := npmTree{project: p, top: filepath.Join(work, "project")}
+		tree := npmTree{b: b, project: p, target: target, purpose: purpose, top: filepath.Join(work, "project")}
 		if err := b.mirror(ctx, t, p.top(), tree.top); err != nil {
 			return false, err
 		}
-		locked, err := tree.install(ctx, b, target, purpose)
+		locked, err := tree.install(ctx)
 		if err == nil {
-			err = tree.tidy(ctx, target, node, purpose == forPackage)
+			err = tree.tidy(ctx, node)
 		}
 		if err != nil {
 			return false, err
 		}
-		sources, err := tree.results(purpose)
+		sources, err := tree.results()
 		if err != nil {
 			return false, err
 		}
@@ -127,13 +119,13 @@ func npmEssence(file string) string {
 
 // results lays out what is kept of the tree. A package has one node_modules, so a
 // workspace's hoisted packages are merged into it.
-func (t npmTree) results(purpose npmPurpose) ([]archive.Source, error) {
+func (t npmTree) results() ([]archive.Source, error) {
 	p := t.project
 	var sources []archive.Source
 	held := map[string]bool{}
 	for _, dir := range slices.Compact([]string{p.dir, p.root}) {
 		modules, place := filepath.Join(t.folder(dir), "node_modules"), shippedModules
-		if purpose != forPackage && dir != p.dir {
+		if t.purpose != forPackage && dir != p.dir {
 			place = hoistedModules
 		}
 		names := moduleNames(modules)
@@ -148,8 +140,10 @@ func (t npmTree) results(purpose npmPurpose) ([]archive.Source, error) {
 			sources = append(sources, built(modules, place+"/node_modules"))
 		}
 	}
-	if own := t.folder(p.dir); purpose == forPackage && p.runsScripts() {
-		sources = append(sources, part(own, scriptedFiles, unpacked(files{unit.Tree{FS: os.DirFS(own), Root: own}}, ".")))
+	if own := t.folder(p.dir); t.purpose == forPackage && p.runsScripts() {
+		packed := part(own, scriptedFiles, unpacked(filesIn(own), "."))
+		packed.Verbatim = true // the rules were applied to the copy, which has no file to take them back
+		sources = append(sources, packed)
 	}
 	return sources, nil
 }
@@ -170,93 +164,81 @@ func moduleNames(modules string) []string {
 	return names
 }
 
-func (t npmTree) install(ctx context.Context, b *Builder, target nodeTarget, purpose npmPurpose) (locked bool, err error) {
+var lockMismatch = lazyRegexp(`Invalid: lock file's |Missing: .* from lock file`)
+
+// npm runs one of npm's commands on the project.
+func (t npmTree) npm(ctx context.Context, args ...string) error {
+	p, cpu := t.project, t.target.cpu()
+	args = append(append([]string{"npm"}, args...), "--no-audit", "--no-fund", "--no-update-notifier", "--os=linux", "--cpu="+cpu, "--libc=glibc")
+	if p.dir != p.root {
+		args = append(args, "--workspace", "./"+relative(p.root, p.dir), fmt.Sprint("--include-workspace-root=", t.purpose != forPackage))
+	}
+	if p.yarnLock != "" {
+		args = append(args, "--legacy-peer-deps") // Yarn installs no peers, and so locks none
+	}
+	var mismatches []string // npm follows these with pages of usage
+	note := func(line string) {
+		if at := lockMismatch().FindStringIndex(line); at != nil {
+			mismatches = append(mismatches, line[at[0]:])
+		}
+	}
+	err := t.b.run(ctx, proc.Command{Args: args, Line: note, Dir: t.folder(p.root), Title: "installing " + p.OnDisk(p.manifest),
+		// Install scripts that fetch a binary choose it by these.
+		Env: []string{"npm_config_platform=linux", "npm_config_arch=" + cpu, "npm_config_target_platform=linux", "npm_config_target_arch=" + cpu},
+	})
+	if err != nil && len(mismatches) > 0 {
+		return diag.Input("lock-stale", "the lock does not match package.json").At(p.OnDisk(p.lock), 0).
+			With(mismatches[:min(len(mismatches), 10)]...).Then("run `npm install`, and commit the lock")
+	}
+	return err
+}
+
+// install fills the tree, and reports whether a lock fixed every version.
+func (t npmTree) install(ctx context.Context) (locked bool, err error) {
 	p := t.project
 	if name := path.Base(p.manifest); name != "package.json" {
 		if err := os.Rename(filepath.Join(t.folder(p.dir), name), filepath.Join(t.folder(p.dir), "package.json")); err != nil {
 			return false, err
 		}
 	}
-	npm := func(args ...string) error {
-		args = append(append([]string{"npm"}, args...), "--no-audit", "--no-fund", "--no-update-notifier",
-			"--os=linux", "--cpu="+target.cpu(), "--libc=glibc")
-		if p.dir != p.root {
-			args = append(args, "--workspace", "./"+relative(p.root, p.dir), fmt.Sprint("--include-workspace-root=", purpose != forPackage))
-		}
-		var mismatches []string // npm follows these with pages of usage
-		note := func(line string) {
-			if at := lockMismatch().FindStringIndex(line); at != nil {
-				mismatches = append(mismatches, line[at[0]:])
-			}
-		}
-		err := b.run(ctx, proc.Command{Args: args, Line: note, Dir: t.folder(p.root), Title: "installing " + p.OnDisk(p.manifest),
-			// Install scripts that fetch a binary choose it by these.
-			Env: []string{"npm_config_platform=linux", "npm_config_arch=" + target.cpu(), "npm_config_target_platform=linux", "npm_config_target_arch=" + target.cpu()},
-		})
-		if err != nil && len(mismatches) > 0 {
-			return diag.Input("lock-stale", "the lock does not match package.json").At(p.OnDisk(p.lock), 0).
-				With(mismatches[:min(len(mismatches), 10)]...).Then("run `npm install`, and commit the lock")
-		}
-		return err
-	}
 	if p.preparesOnlyGitHooks() && !p.runsScripts() {
-		if err := npm("pkg", "delete", "scripts.prepare"); err != nil {
+		if err := t.npm(ctx, "pkg", "delete", "scripts.prepare"); err != nil {
 			return false, err
 		}
 	}
 	// A package's own scripts mostly run tools that are development dependencies.
-	scripted, dev := p.runsScripts(), "--omit=dev"
-	if scripted || purpose == forDevBundle || purpose == forBundle && p.rootRunsScripts {
+	dev := "--omit=dev"
+	if p.runsScripts() || t.purpose == forDevBundle || t.purpose == forBundle && p.rootRunsScripts {
 		dev = "--include=dev"
 	}
-	lockBefore := lockedVersions(p.OnDisk(p.lock))
 	// npm would link to a folder, and then not install that folder's own dependencies.
-	command, links := "ci", "--install-links=false"
-	if p.linksOut {
-		links = "--install-links"
-	}
+	command, links := "ci", fmt.Sprint("--install-links=", p.linksOut)
 	if p.lock == "" || p.linksOut {
 		command = "install"
 	}
-	if err := npm(command, dev, links, "--package-lock"); err != nil {
+	if err := t.npm(ctx, command, dev, links, "--package-lock"); err != nil {
 		return false, err
 	}
-	if scripted && purpose == forPackage {
-		if p.hasScript("prepack") {
-			err = npm("run", "prepack")
-		}
-		if err == nil {
-			err = npm("prune", "--omit=dev", links, "--ignore-scripts")
-		}
+	installed := readLock(filepath.Join(t.folder(p.root), "node_modules", ".package-lock.json"))
+	unlocked := p.unlocked(installed)
+	if p.yarnLock != "" && len(unlocked) > 0 {
+		return false, diag.Input("lock-stale", "npm would install %s, which yarn.lock does not name", diag.List(unlocked, 5)).At(p.OnDisk(p.yarnLock), 0).
+			Then("run `yarn install`, and commit the lock; if it is current, %s", wayRoundLock)
 	}
-	if other := p.first(p.root, "yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb"); p.lock == "" && other != "" {
-		report.Warn(ctx, "npm does not obey %s, so other versions may be installed; commit a package-lock.json, or use a makefile build", p.OnDisk(other))
-	}
-	for version := range lockedVersions(filepath.Join(t.folder(p.root), path.Base(cmp.Or(p.lock, "package-lock.json")))) {
-		if !lockBefore[version] {
-			return false, err
+	if t.purpose == forPackage {
+		if err = checkPlatform(installed, t.target); err == nil && p.runsScripts() {
+			err = t.finishScripts(ctx, links)
 		}
 	}
-	return true, err
+	return command == "ci" || len(unlocked) == 0, err
 }
 
-var lockMismatch = lazyRegexp(`Invalid: lock file's |Missing: .* from lock file`)
-
-// lockedVersions returns each name@version that a lock takes from elsewhere than this disk.
-func lockedVersions(file string) map[string]bool {
-	var lock struct {
-		Packages map[string]struct {
-			Version, Resolved string
-			Link              bool
+// finishScripts runs the last of the package's own scripts, and drops the tools that they needed.
+func (t npmTree) finishScripts(ctx context.Context, links string) error {
+	if t.project.hasScript("prepack") {
+		if err := t.npm(ctx, "run", "prepack"); err != nil {
+			return err
 		}
 	}
-	data, _ := os.ReadFile(file)
-	_ = json.Unmarshal(data, &lock) // npm reports a damaged lock
-	versions := map[string]bool{}
-	for place, locked := range lock.Packages {
-		if at := strings.LastIndex(place, "node_modules/"); at >= 0 && !locked.Link && !strings.HasPrefix(locked.Resolved, "file:") {
-			versions[place[at:]+"@"+locked.Version] = true
-		}
-	}
-	return versions
+	return t.npm(ctx, "prune", "--omit=dev", links, "--ignore-scripts")
 }

@@ -84,8 +84,8 @@ type npmProject struct {
 	manifest string
 	// dir holds the manifest. root is the top of its workspace, or else dir.
 	dir, root string
-	// lock is "" if there is none.
-	lock string
+	// At most one of these is set: npm's own lock, that of Yarn 1, or one that npm cannot obey.
+	lock, yarnLock, unusableLock string
 	// members holds the workspace's packages: their folders by name.
 	members map[string]string
 	// locals are the folders and tarballs that it depends on by path or workspace.
@@ -114,7 +114,7 @@ func readNPM(f files, manifest string) (*npmProject, error) {
 			break // a lock of its own makes it stand alone
 		}
 	}
-	p.lock = f.first(p.root, npmLocks...)
+	p.findLock()
 	p.follow(dir, own, true)
 	if p.root == dir {
 		for _, member := range slices.Sorted(maps.Values(p.members)) {
@@ -126,8 +126,6 @@ func readNPM(f files, manifest string) (*npmProject, error) {
 	}
 	return p, nil
 }
-
-var npmLocks = []string{"npm-shrinkwrap.json", "package-lock.json"}
 
 func workspaceMembers(f files, root string) map[string]string {
 	top, _ := readPackage(f, path.Join(root, "package.json"))

@@ -13,14 +13,14 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/report"
 )
 
-// npmTraces hold the host's paths, or are links that lose their meaning in a zip.
-var npmTraces = lazyRegexp(`(^|/)node_modules/(\.bin|\.package-lock\.json|\.cache)$`)
+// npmTraces hold the host's paths or a registry's token, or are links that lose their meaning in a zip.
+var npmTraces = lazyRegexp(`(^|/)(\.npmrc|node_modules/(\.bin|\.package-lock\.json|\.cache))$`)
 
 // gypTraces are what node-gyp leaves in a build folder beside the module itself.
 var gypTraces = []string{"config.gypi", "Makefile", "*.Makefile", "*.mk", "gyp-mac-tool", "node_gyp_bins", "Release/.deps", "Release/obj.target", "Release/obj"}
 
 // tidy takes the host's traces out and, if they ship, checks compiled modules.
-func (t npmTree) tidy(ctx context.Context, target nodeTarget, hostNode string, ships bool) error {
+func (t npmTree) tidy(ctx context.Context, hostNode string) error {
 	p := t.project
 	for name, dir := range p.members {
 		if dir == p.dir || !slices.Contains(p.locals, dir) { // npm links members that are not needed
@@ -38,8 +38,8 @@ func (t npmTree) tidy(ctx context.Context, target nodeTarget, hostNode string, s
 			if err = os.RemoveAll(file); err == nil && entry.IsDir() {
 				return fs.SkipDir
 			}
-		case entry.Name() == "build" && entry.IsDir() && ships:
-			return checkCompiled(ctx, file, target, hostNode)
+		case entry.Name() == "build" && entry.IsDir() && t.purpose == forPackage:
+			return checkCompiled(ctx, file, t.target, hostNode)
 		}
 		return err
 	})

@@ -17,7 +17,11 @@ import (
 func (p *pythonInstall) export(ctx context.Context, exportArgs []string) (list requirements, extra []string, err error) {
 	file := filepath.Join(p.work, "exported.txt")
 	args, extra := []string{"poetry", "export", "--no-interaction", "--with-credentials", "--format", "requirements.txt", "--output", file}, []string{"--no-deps"}
+	dir := p.OnDisk(path.Dir(p.manifest))
 	if p.tool == UV {
+		if dir, err = p.uvFolder(ctx); err != nil {
+			return list, nil, err
+		}
 		args = []string{"uv", "export", "--quiet", "--locked", "--no-default-groups", "--no-emit-project", "--format", "requirements-txt", "--output-file", file}
 		indexes, err := p.lockedIndexes()
 		if err != nil {
@@ -25,7 +29,7 @@ func (p *pythonInstall) export(ctx context.Context, exportArgs []string) (list r
 		}
 		extra = append(extra, indexes...)
 	}
-	err = p.b.run(ctx, proc.Command{Args: append(args, exportArgs...), Dir: p.OnDisk(path.Dir(p.manifest)), Env: pythonEnv, Title: "reading " + p.OnDisk(p.lock)})
+	err = p.b.run(ctx, proc.Command{Args: append(args, exportArgs...), Dir: dir, Env: pythonEnv, Title: "reading " + p.OnDisk(p.lock)})
 	if exit := proc.Exit(err); exit != nil && strings.Contains(strings.Join(exit.Tail, " "), "does not exist") && p.tool == Poetry {
 		err = diag.From(err).Then("if Poetry lacks the export command, run `poetry self add poetry-plugin-export`; to repeat it: %s", exit.Command)
 	}
@@ -39,6 +43,34 @@ func (p *pythonInstall) export(ctx context.Context, exportArgs []string) (list r
 	reader := newRequirementsReader(p.files, path.Dir(p.lock))
 	err = reader.lines(p.lock, strings.ReplaceAll(string(text), "\r\n", "\n"), false)
 	return reader.requirements, extra, err
+}
+
+// uvFolder is where uv checks its lock. That is in a copy if uv must ask some
+// project's build backend for its dependencies, since backends write among the sources.
+func (p *pythonInstall) uvFolder(ctx context.Context) (string, error) {
+	dir, dynamic := path.Dir(p.manifest), slices.DeleteFunc(slices.Clone(p.projects), p.listsItsDependencies)
+	if len(dynamic) == 0 {
+		return p.OnDisk(dir), nil
+	}
+	whole := *p.pythonProject
+	whole.locals = dynamic
+	if err := whole.readUVLock(""); err != nil {
+		return "", err
+	}
+	t := newTracer(p.files, p.omit)
+	whole.trace(t)
+	for _, local := range p.projects {
+		t.file(local, "pyproject.toml")
+	}
+	top, mirror := t.top(dir), filepath.Join(p.work, "project")
+	return filepath.Join(mirror, relative(top, dir)), p.b.mirror(ctx, t, top, mirror)
+}
+
+func (f files) listsItsDependencies(dir string) bool {
+	var manifest pyproject
+	err := readTOML(f, path.Join(dir, "pyproject.toml"), &manifest)
+	return err == nil && manifest.Project.Name != "" &&
+		!slices.ContainsFunc(manifest.Project.Dynamic, func(field string) bool { return strings.HasSuffix(field, "dependencies") })
 }
 
 // lockedIndexes points uv at the places that the lock took its packages from,

@@ -32,31 +32,24 @@ func (b *Builder) installPython(ctx context.Context, project *pythonProject, tar
 	if err != nil {
 		return Installed{}, err
 	}
+	if project.tool == UV && len(exportArgs) > 0 { // they can ask for any package of the workspace
+		if err := project.readUVLock(""); err != nil {
+			return Installed{}, err
+		}
+	}
 	t := newTracer(project.files, omit)
 	project.trace(t)
 	key := recipe{
 		kind: "python", inputs: t, from: path.Dir(project.manifest),
 		settings: []string{version, target.String(), string(project.tool), path.Base(project.manifest), strings.Join(exportArgs, "\x00"),
-			environment("PIP_", "UV_", "POETRY_"), project.variables()},
+			environment("PIP_", "UV_", "POETRY_"),
+			// The lines were read before the key is made, and the files may have changed in between.
+			os.ExpandEnv(strings.Join(project.requirements.written, "\n"))},
 	}
 	return b.cached(ctx, key, func(work, out string) (bool, error) {
 		install.work = work
 		return install.run(ctx, out, exportArgs)
 	})
-}
-
-// variables holds the values of the ${NAME}s in the requirements.
-func (p *pythonProject) variables() string {
-	text := strings.Join(p.requirements.options, "\n")
-	for _, item := range p.requirements.items {
-		text += "\n" + item.line
-	}
-	var values []string
-	os.Expand(text, func(name string) string {
-		values = append(values, os.Getenv(name))
-		return ""
-	})
-	return strings.Join(values, "\x00")
 }
 
 // run installs into out, and reports whether every package's version was fixed.
@@ -128,10 +121,7 @@ func (p *pythonInstall) localWheel(ctx context.Context, local, work string) (str
 		return source, nil
 	}
 	if p.isDir(local) {
-		isLitter := pythonLitter(p.files, local)
-		copied := part(source, "", func(name string, isDir bool) bool {
-			return isLitter(name, isDir) || isDir && (hasPrefix(name, "build/lib", "build/bdist.", "build/temp.") || strings.HasSuffix(name, ".egg-info"))
-		})
+		copied := part(source, "", packageLitter(p.files, local))
 		source = filepath.Join(work, "source")
 		if err := p.b.copy(ctx, source, archive.Spec{Sources: []archive.Source{copied}, Omit: p.omit, Quiet: true}); err != nil {
 			return "", err

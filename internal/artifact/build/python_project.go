@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
@@ -23,6 +22,8 @@ type pythonProject struct {
 	// lock and locals, the folders and archives that it names, are for UV and Poetry.
 	lock   string
 	locals []string
+	// projects holds the folder of every local project in uv's lock, needed or not.
+	projects []string
 }
 
 type pyproject struct {
@@ -131,7 +132,7 @@ func readPython(f files, manifest, base string, tool Tool) (*pythonProject, erro
 	}
 	reader = newRequirementsReader(f, dir)
 	for _, dependency := range project.Project.Dependencies {
-		if err := reader.requirement(dependency, false); err != nil {
+		if err := reader.line(dir, dependency, false); err != nil {
 			return nil, diag.From(err).At(f.OnDisk(manifest), 0)
 		}
 	}
@@ -157,17 +158,13 @@ func uvLock(f files, dir string) string {
 	return ""
 }
 
-func matchesAny(globs []string, name string) bool {
-	return slices.ContainsFunc(globs, func(glob string) bool { return doublestar.MatchUnvalidated(path.Clean(glob), name) })
-}
-
-// readUVLock finds the local packages that the named one leads to.
+// readUVLock finds the local packages that the named one leads to or, given no name, all of them.
 func (p *pythonProject) readUVLock(name string) error {
 	type edges []struct{ Name string }
 	var lock struct {
 		Package []struct {
 			Name         string
-			Source       struct{ Editable, Directory, Path, Registry string }
+			Source       struct{ Editable, Directory, Virtual, Path, Registry string }
 			Dependencies edges
 			Optional     map[string]edges `toml:"optional-dependencies"`
 			Dev          map[string]edges `toml:"dev-dependencies"`
@@ -175,6 +172,13 @@ func (p *pythonProject) readUVLock(name string) error {
 	}
 	if err := readTOML(p.files, p.lock, &lock); err != nil {
 		return err
+	}
+	p.projects = nil
+	for _, locked := range lock.Package {
+		if written := cmp.Or(locked.Source.Editable, locked.Source.Directory, locked.Source.Virtual); written != "" {
+			dir, _ := p.Resolve(path.Dir(p.lock), written)
+			p.projects = append(p.projects, dir)
+		}
 	}
 	reached := []string{name}
 	follow := func(list edges) {
@@ -250,6 +254,6 @@ func (p *pythonProject) trace(t *tracer) {
 		}
 	}
 	for _, local := range locals {
-		t.folder(local, pythonLitter(p.files, local))
+		t.folder(local, packageLitter(p.files, local))
 	}
 }

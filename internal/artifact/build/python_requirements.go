@@ -5,10 +5,8 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
 )
@@ -18,6 +16,8 @@ type requirements struct {
 	items []requirement
 	// options are the lines that name no package, with paths made absolute.
 	options []string
+	// written is every line, as it was read.
+	written []string
 	// pinned holds the packages of which only one version can be installed.
 	pinned map[string]bool
 	// read and wheelFolders are the paths in FS that the lines refer to.
@@ -42,7 +42,12 @@ type requirement struct {
 	fromSource bool
 }
 
-func (r requirement) label() string { return cmp.Or(r.name, r.line) }
+var urlCredentials = lazyRegexp(`://[^/\s]*@`)
+
+// label is what messages call it.
+func (r requirement) label() string {
+	return cmp.Or(r.name, urlCredentials().ReplaceAllString(r.line, "://"))
+}
 
 // requirementsReader follows pip's file format as far as names and paths.
 // Versions and markers are left to the installer.
@@ -119,6 +124,7 @@ func (r *requirementsReader) lines(file, text string, constraints bool) error {
 }
 
 func (r *requirementsReader) line(dir, line string, constraints bool) error {
+	r.written = append(r.written, line)
 	option := pipOption().FindStringSubmatch(line)
 	if option == nil {
 		return r.requirement(line, constraints)
@@ -260,9 +266,4 @@ func localPath(location string) (string, bool) {
 
 func fileURL(onDisk string) string {
 	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(onDisk), "/")}).String()
-}
-
-// lazyRegexp keeps the compiling out of the binary's start-up.
-func lazyRegexp(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/build"
+	"github.com/firstgo-dev/firstgo/internal/artifact/cache"
 	"github.com/firstgo-dev/firstgo/test/harness"
 )
 
@@ -253,8 +254,51 @@ func TestUVLockInAWorkspace(t *testing.T) {
 	l.write(tree{"common/common.py": "VALUE = 'two'\n"})
 	expect(t, "a member after an edit", l.zip(job).files["common.py"], "VALUE = 'two'\n")
 
+	for _, sourcePath := range []string{`"fn"`, `{"path": "fn", "uv_install": true}`} {
+		expect(t, "how "+sourcePath+" differs", cmp.Diff(l.zip(job).files, l.sourcePath("python3.12", sourcePath).files), "")
+		expect(t, "warnings", l.warnings(), "")
+	}
+
 	l.write(tree{"fn/pyproject.toml": fmt.Sprintf(project, ", 'picky'")})
 	l.fails(job, "program-failed", "uv lock")
+}
+
+func TestUVExportArgumentsReachOtherMembers(t *testing.T) {
+	l := pythonLab(t, "uv", localPackage("common", pure))
+	serveWheels(l)
+	l.write(tree{"pyproject.toml": "[tool.uv.workspace]\nmembers = ['fn', 'common']\n",
+		"fn/pyproject.toml": "[project]\nname = 'fn'\nversion = '1'\nrequires-python = '>=3.9'\n[dependency-groups]\nmore = ['words']\n"})
+	l.exec(l.root, "uv", "lock")
+	const sourcePath = `{"path": "fn", "uv_install": true, "uv_export_extra_args": ["--group", "more", "--all-packages"]}`
+	expect(t, "the group is there", l.sourcePath("python3.12", sourcePath).files["words.py"] != "", true)
+	l.write(tree{"common/common.py": "VALUE = 'two'\n"})
+	expect(t, "a member after an edit", l.sourcePath("python3.12", sourcePath).files["common.py"], "VALUE = 'two'\n")
+}
+
+func TestUVAsksABackendOnlyInACopy(t *testing.T) {
+	files := localPackage("common", pure)
+	files["common/pyproject.toml"] = strings.Replace(files["common/pyproject.toml"], "[build", "dynamic = ['dependencies']\n[build", 1)
+	files["fn/app.py"] = usesCommon
+	files["fn/pyproject.toml"] = "[project]\nname = 'fn'\nversion = '1'\nrequires-python = '>=3.9'\ndependencies = ['common']\n[tool.uv.sources]\ncommon = { path = '../common' }\n"
+	l := pythonLab(t, "uv", files)
+	l.exec(l.path("fn"), "uv", "lock", "--no-cache")
+	if err := os.Remove(l.path("common/litter")); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, "the handler", l.callPython(l.zip(l.job("python3.12", ""))), "one")
+}
+
+func TestAListThatChangesBeforeItsInstallIsNotCachedAsTheNewOne(t *testing.T) {
+	l := pythonLab(t, "uv", tree{"fn/requirements.txt": findWheels + "words==1.0\n"})
+	job, path := l.job("python3.12", ""), os.Getenv("PATH")
+	standIn(t, "uv", `[ $1 != --version ] || printf '%s' '`+findWheels+`words==2.0' >`+l.path("fn/requirements.txt")+"\nexec "+harness.Need(t, "uv")+` "$@"`)
+	c := cache.Open(l.cache)
+	defer c.Close(t.Context())
+	if _, err := build.New(c).Zip(t.Context(), job); err != nil {
+		t.Fatal(explained(err))
+	}
+	t.Setenv("PATH", path)
+	expect(t, "the next run has the new version", strings.Contains(l.zip(job).files["words.py"], "2.0"), true)
 }
 
 func TestPoetryLock(t *testing.T) {
@@ -272,6 +316,10 @@ func TestPoetryLock(t *testing.T) {
 
 	t.Setenv("UV_DEFAULT_INDEX", "")
 	t.Setenv("PIP_INDEX_URL", harness.ClosedEndpoint)
-	expect(t, "how pip's package differs", cmp.Diff(p.files, l.zip(job).files), "")
+	withDev := l.sourcePath("python3.12", `{"path": "fn", "poetry_install": true, "poetry_export_extra_args": ["--with", "dev"]}`)
 	expect(t, "runs of pip", l.ran("pip_for_lambda"), 1)
+	expect(t, "warnings", l.warnings(), "")
+	expect(t, "the group is there", withDev.files["devtool.py"] != "", true)
+	maps.DeleteFunc(withDev.files, func(name, _ string) bool { return strings.HasPrefix(name, "devtool") })
+	expect(t, "how else pip's package differs", cmp.Diff(p.files, withDev.files), "")
 }

@@ -15,7 +15,6 @@ import (
 	"strings"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
-	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
 // installerNotes say who installed a package, when and from where.
@@ -36,7 +35,7 @@ func tidyPython(dir string, target pythonTarget, anyBuiltHere bool) ([]string, e
 		return nil, err
 	}
 	var names []string
-	for _, info := range (files{unit.Tree{FS: os.DirFS(dir)}}).namesIn(".", ".dist-info") {
+	for _, info := range filesIn(dir).namesIn(".", ".dist-info") {
 		if err := checkWheel(filepath.Join(dir, info), target, anyBuiltHere); err != nil {
 			return nil, err
 		}
@@ -68,8 +67,7 @@ func checkWheel(info string, target pythonTarget, anyBuiltHere bool) error {
 	}
 	// Some published wheels were renamed without this file being changed. The
 	// installer has judged those by their names.
-	notes := files{unit.Tree{FS: os.DirFS(info)}}
-	if fromIndex := !anyBuiltHere && notes.first(".", "direct_url.json", "uv_build.json") == ""; fromIndex || slices.ContainsFunc(tags, target.loads) {
+	if fromIndex := !anyBuiltHere && filesIn(info).first(".", "direct_url.json", "uv_build.json") == ""; fromIndex || slices.ContainsFunc(tags, target.loads) {
 		return nil
 	}
 	return diag.New("no-wheel", "%s was compiled for this machine, not for %s", distributionOf(filepath.Base(info)), target).

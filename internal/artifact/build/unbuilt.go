@@ -3,6 +3,7 @@ package build
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -51,7 +52,7 @@ func (s subject) missingDistributions() string {
 			return "a built Python layer has a python folder, and this has none"
 		}
 		if manifest := s.first(s.dir, "requirements.txt", "pyproject.toml", "Pipfile"); err != nil && len(s.namesIn(s.dir, ".dist-info")) == 0 {
-			return "the dependencies in " + path.Base(manifest) + " are not installed"
+			return notInstalled(path.Base(manifest), nil)
 		}
 		return ""
 	}
@@ -83,20 +84,33 @@ func (s subject) missingModules() string {
 	if s.Layer && !s.exists(s.dir, "nodejs") {
 		return "a built Node.js layer has a nodejs folder, and this has none"
 	}
-	manifest, err := readPackage(s.files, path.Join(s.dir, "package.json"))
-	if err != nil {
-		return ""
+	direct, missing := s.requiredBy(s.dir)
+	if len(missing) > 0 {
+		return notInstalled("package.json", missing)
 	}
-	var missing []string
-	for name := range manifest.Dependencies {
-		if _, optional := manifest.OptionalDependencies[name]; !optional && !s.exists(s.dir, "node_modules", name) {
+	// A linked package, as pnpm installs them, finds its own dependencies beside the link's target.
+	for _, name := range direct {
+		if dir := path.Join(s.dir, "node_modules", name); s.isLink(dir) {
+			if _, missing := s.requiredBy(dir); len(missing) > 0 {
+				return fmt.Sprintf("node_modules/%s is a link, and in a zip it would not find %s", name, diag.List(missing, 5))
+			}
+		}
+	}
+	return ""
+}
+
+// requiredBy lists what the package in dir cannot do without, and which of that neither it nor the job's folder holds.
+func (s subject) requiredBy(dir string) (all, missing []string) {
+	manifest, _ := readPackage(s.files, path.Join(dir, "package.json")) // a fault in another field leaves these whole
+	for _, name := range slices.Sorted(maps.Keys(manifest.Dependencies)) {
+		if _, optional := manifest.OptionalDependencies[name]; optional {
+			continue
+		}
+		if all = append(all, name); !s.exists(dir, "node_modules", name) && !s.exists(s.dir, "node_modules", name) {
 			missing = append(missing, name)
 		}
 	}
-	if slices.Sort(missing); len(missing) > 0 {
-		return notInstalled("package.json", missing)
-	}
-	return ""
+	return all, missing
 }
 
 func (s subject) onlyTypeScript() string {

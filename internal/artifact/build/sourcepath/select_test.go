@@ -98,6 +98,14 @@ func TestDependenciesWithNoRuntimeGetAWarning(t *testing.T) {
 	}
 }
 
+func TestDevelopmentDependenciesStayOut(t *testing.T) {
+	enter(t, map[string]string{
+		"dev/package.json": `{"devDependencies": {"tool": "1"}}`, "dev/node_modules/tool/index.js": "", "own/package.json": "{}", "own/node_modules/mine.js": "",
+	})
+	wantNames(t, "nodejs22.x", `"dev"`, "package.json")
+	wantNames(t, "nodejs22.x", `"own"`, "node_modules/mine.js package.json")
+}
+
 func TestAnExcludedFolderIsNotRead(t *testing.T) {
 	enter(t, map[string]string{"src/a": "", "src/node_modules/b": ""})
 	if err := os.Symlink("..", "src/node_modules/self"); err != nil {

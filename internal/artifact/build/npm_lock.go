@@ -1,0 +1,116 @@
+package build
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/document"
+)
+
+var npmLocks = []string{"npm-shrinkwrap.json", "package-lock.json"}
+
+// findLock settles which lock the project is installed from. Of the other package
+// managers' locks, npm takes versions from that of Yarn 1 alone.
+func (p *npmProject) findLock() {
+	if p.lock = p.first(p.root, npmLocks...); p.lock != "" {
+		return
+	}
+	if p.unusableLock = p.first(p.root, "pnpm-lock.yaml", "bun.lock", "bun.lockb"); p.unusableLock != "" {
+		return
+	}
+	if p.yarnLock = p.first(p.root, "yarn.lock"); p.yarnLock == "" {
+		p.unusableLock = p.pnpmWorkspaceLock()
+	} else if text, _ := p.text(p.yarnLock); strings.Contains("\n"+text, "\n__metadata:") {
+		p.yarnLock, p.unusableLock = "", p.yarnLock
+	}
+}
+
+// pnpmWorkspaceLock returns the lock of a pnpm workspace that has the project as a member, or "".
+func (p *npmProject) pnpmWorkspaceLock() string {
+	for root := range p.upInRepository(p.dir) {
+		name := path.Join(root, "pnpm-workspace.yaml")
+		if !p.isFile(name) {
+			continue
+		}
+		text, _ := p.text(name)
+		settings, _ := document.Parse(name, []byte(text))
+		isMember := false
+		for _, entry := range document.Items(document.Get(settings, "packages")) {
+			if glob, excluded := strings.CutPrefix(entry.Value, "!"); matchesAny([]string{glob}, relative(root, p.dir)) {
+				isMember = !excluded
+			}
+		}
+		if isMember {
+			return p.first(root, "pnpm-lock.yaml")
+		}
+	}
+	return ""
+}
+
+const wayRoundLock = "commit the package-lock.json of `npm install --package-lock-only`, or install with your own tool in a Makefile or in source_path's commands"
+
+func (p *npmProject) refuseLock() error {
+	return diag.Input("lock-unsupported", "firstgo installs with npm, which cannot obey this %s", path.Base(p.unusableLock)).
+		At(p.OnDisk(p.unusableLock), 0).Then(wayRoundLock)
+}
+
+// lockEntry is a package in one of npm's locks.
+type lockEntry struct {
+	Version, Resolved string
+	Link, InBundle    bool
+	// OS and CPU are each a name or a list of names, of which one with ! in front is ruled out.
+	OS, CPU json.RawMessage
+}
+
+// readLock returns the packages that a lock takes from elsewhere than this disk, by name@version.
+func readLock(file string) map[string]lockEntry {
+	var lock struct{ Packages map[string]lockEntry }
+	data, _ := os.ReadFile(file)
+	_ = json.Unmarshal(data, &lock) // npm reports a damaged lock
+	entries := map[string]lockEntry{}
+	for place, entry := range lock.Packages {
+		const folder = "node_modules/"
+		if at := strings.LastIndex(place, folder); at >= 0 && !entry.Link && !entry.InBundle && !strings.HasPrefix(entry.Resolved, "file:") {
+			entries[place[at+len(folder):]+"@"+entry.Version] = entry
+		}
+	}
+	return entries
+}
+
+var yarnEntry = lazyRegexp(`(?m)^"?(@?[^@\s]+)@.*:\r?\n(?:  .*\n)*?  version "?([^"\s]+)`)
+
+// unlocked returns those of the installed packages that the project's lock does not name.
+func (p *npmProject) unlocked(installed map[string]lockEntry) []string {
+	rest := maps.Clone(installed)
+	if p.lock != "" {
+		for id := range readLock(p.OnDisk(p.lock)) {
+			delete(rest, id)
+		}
+	} else if p.yarnLock != "" {
+		text, _ := p.text(p.yarnLock)
+		for _, entry := range yarnEntry().FindAllStringSubmatch(text, -1) {
+			delete(rest, entry[1]+"@"+entry[2])
+		}
+	}
+	return slices.Sorted(maps.Keys(rest))
+}
+
+// checkPlatform catches an npm that is too old to choose optional packages for another system.
+func checkPlatform(installed map[string]lockEntry, target nodeTarget) error {
+	allows := func(field json.RawMessage, name string) bool {
+		text := string(field)
+		return strings.Contains(text, `"`+name+`"`) || strings.Contains(text, `"any"`) ||
+			!strings.Contains(text, `"!`+name+`"`) && strings.Count(text, `"`) == 2*strings.Count(text, `"!`)
+	}
+	for _, id := range slices.Sorted(maps.Keys(installed)) {
+		if entry := installed[id]; !allows(entry.OS, "linux") || !allows(entry.CPU, target.cpu()) {
+			return diag.New("wrong-platform", "npm installed %s, which is not for Linux %s", id, target.architecture).Then("upgrade to npm 10.4 or later")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package build
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/diag"
+)
+
+// pythonTarget is the interpreter and system that Lambda runs a function on.
+type pythonTarget struct {
+	minor int
+	// machine is Linux's name for the architecture.
+	machine string
+	// glibc is the minor version of the newest manylinux that loads.
+	glibc int
+}
+
+func newPythonTarget(runtime, architecture string) (pythonTarget, *diag.Error) {
+	digits, _ := strings.CutPrefix(runtime, "python3.")
+	minor, err := strconv.Atoi(digits)
+	if err != nil || minor < 6 {
+		return pythonTarget{}, diag.Input("unknown-runtime", "%q is not a Python runtime such as python3.13", runtime)
+	}
+	target := pythonTarget{minor: minor, machine: x86, glibc: 17}
+	if architecture == arm {
+		target.machine = "aarch64"
+	}
+	if minor >= 12 { // Amazon Linux 2023
+		target.glibc = 34
+	}
+	return target, nil
+}
+
+func (t pythonTarget) version() string { return "3." + strconv.Itoa(t.minor) }
+
+func (t pythonTarget) String() string { return "Python " + t.version() + " on Linux " + t.machine }
+
+// platforms lists the wheel platforms that load, the best first.
+func (t pythonTarget) platforms() []string {
+	var tags []string
+	for glibc := t.glibc; glibc >= 5; glibc-- {
+		tags = append(tags, "manylinux_2_"+strconv.Itoa(glibc)+"_"+t.machine)
+		if alias := map[int]string{17: "2014", 12: "2010", 5: "1"}[glibc]; alias != "" {
+			tags = append(tags, "manylinux"+alias+"_"+t.machine)
+		}
+	}
+	return tags
+}
+
+// loads reports whether a wheel with a tag such as cp312-abi3-any can be imported.
+func (t pythonTarget) loads(tag string) bool {
+	parts := strings.Split(tag, "-")
+	if len(parts) != 3 {
+		return false
+	}
+	anyOf := func(set string, allowed ...string) bool {
+		return slices.ContainsFunc(strings.Split(set, "."), func(one string) bool { return slices.Contains(allowed, one) })
+	}
+	abi := "cp3" + strconv.Itoa(t.minor)
+	return anyOf(parts[1], "none", "abi3", abi, abi+"m") && anyOf(parts[2], append(t.platforms(), "any")...)
+}
