@@ -39,14 +39,13 @@ const (
 )
 
 // refusedCopilotFlags holds those that firstgo cannot honour, with the reason.
-func refusedCopilotFlags() (switches, texts map[string]string) {
+func refusedCopilotFlags() map[string]string {
 	return map[string]string{
-			"detach":      "a deploy that is not followed cannot be verified; bound the wait with --timeout, and run it again to attach",
-			"no-rollback": "with its rollback off CloudFormation replaces no task definition, and leaves the stack failed",
-			"init-wkld":   onlyLiveStacks, "init-env": onlyLiveStacks, "deploy-env": onlyLiveStacks,
-		}, map[string]string{
-			"aws-access-key-id": onlyUsualChain, "aws-secret-access-key": onlyUsualChain, "aws-session-token": onlyUsualChain,
-		}
+		"detach":      "a deploy that is not followed cannot be verified; bound the wait with --timeout, and run it again to attach",
+		"no-rollback": "with its rollback off CloudFormation replaces no task definition, and leaves the stack failed",
+		"init-wkld":   onlyLiveStacks, "init-env": onlyLiveStacks, "deploy-env": onlyLiveStacks,
+		"aws-access-key-id": onlyUsualChain, "aws-secret-access-key": onlyUsualChain, "aws-session-token": onlyUsualChain,
+	}
 }
 
 func (c *copilotFlags) register(a *app, command *cobra.Command) {
@@ -71,22 +70,18 @@ func (c *copilotFlags) register(a *app, command *cobra.Command) {
 	a.imageOnly().register(command)
 	a.rolloutFlags().register(command)
 
-	switches, texts := refusedCopilotFlags()
-	for name := range switches {
-		if f.Lookup(name) == nil {
+	for name := range refusedCopilotFlags() {
+		if strings.HasPrefix(name, "aws-") {
+			f.String(name, "", "")
+		} else if f.Lookup(name) == nil {
 			f.Bool(name, false, "")
 		}
-		f.Lookup(name).Hidden = true
-	}
-	for name := range texts {
-		f.String(name, "", "")
 		f.Lookup(name).Hidden = true
 	}
 }
 
 func (c *copilotFlags) check(command *cobra.Command) error {
-	refused, texts := refusedCopilotFlags()
-	maps.Copy(refused, texts)
+	refused := refusedCopilotFlags()
 	for _, name := range slices.Sorted(maps.Keys(refused)) {
 		if flag := command.Flag(name); flag.Value.String() != flag.DefValue {
 			return diag.Input("unsupported", "--%s is not supported", name).With(refused[name])

@@ -22,8 +22,12 @@ func (w *workspace) store() (*state.Store, error) {
 		if err != nil {
 			return nil, err
 		}
+		session := w.aws
+		if location.Owner != "" { // that says which bucket it is, whoever asks
+			session = session.Untied()
+		}
 		if !w.flags.sandbox {
-			backend = state.NewS3(w.aws, location)
+			backend = state.NewS3(session, location)
 		}
 	}
 	if w.State != nil {

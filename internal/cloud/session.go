@@ -73,8 +73,8 @@ type family struct {
 }
 
 type relative struct {
-	parent                *Session
-	region, profile, role string
+	parent                         *Session
+	region, profile, role, account string
 }
 
 // NewSession returns a session. It does no I/O.
@@ -123,10 +123,21 @@ func (s *Session) Assume(role, region string) *Session {
 	return s.relative(s, o)
 }
 
+// Untied returns a session with this one's credentials that may work in any account. It is for what
+// several accounts share, such as a Copilot application, and the caller must check the rest itself.
+func (s *Session) Untied() *Session {
+	if s.options.Account == "" {
+		return s
+	}
+	o := s.options
+	o.Role, o.Account = "", ""
+	return s.relative(s, o)
+}
+
 func (s *Session) relative(parent *Session, o Options) *Session {
 	s.relativesMu.Lock()
 	defer s.relativesMu.Unlock()
-	key := relative{parent, o.Region, o.Profile, o.Role}
+	key := relative{parent, o.Region, o.Profile, o.Role, o.Account}
 	if s.relatives[key] == nil {
 		s.relatives[key] = &Session{options: o, asking: make(chan struct{}, 1), parent: parent, family: s.family}
 	}

@@ -43,11 +43,14 @@ func (u *workload) Apply(ctx context.Context, plan unit.Plan, journal unit.Journ
 
 // update runs the change set, and returns the task definition that the stack then has.
 func (p *place) update(ctx context.Context, next payload, journal unit.Journal) (taskDefinition string, err error) {
+	if next.Scaled, err = p.scaledCount(ctx, next, journal); err != nil {
+		return "", err
+	}
 	if err := journal.Note(ctx, updateNote, next); err != nil {
 		return "", err
 	}
 	if err := p.cfn.Execute(ctx, *next.ChangeSet, next.Key, p.following(), journal); err != nil {
-		return "", err
+		return "", p.keepScale(ctx, next, err)
 	}
 	ended := time.Now()
 	err = wait.For(ctx, wait.Options{What: "the stack's new task definition"}, func(ctx context.Context) error {

@@ -15,7 +15,7 @@ import (
 
 // preflight compares with the live stack if that can be done at once, and otherwise returns nil.
 func (u *workload) preflight(ctx context.Context, m *manifest.Manifest) (*live, error) {
-	if u.pending() {
+	if awaitsOutput(u.Settings) {
 		return nil, nil
 	}
 	p, err := u.locate(ctx)

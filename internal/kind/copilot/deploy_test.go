@@ -7,19 +7,24 @@ import (
 	"testing"
 	"time"
 
+	"github.com/firstgo-dev/firstgo/internal/sandbox/s3sim"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
 	"github.com/firstgo-dev/firstgo/test/harness"
 	"github.com/firstgo-dev/firstgo/test/harness/copilottest"
 )
 
-// Copilot says "Deployed" to this very command, and leaves the old image running.
-func TestANewImageUnderTheSameTagReachesFiveAutoscaledTasks(t *testing.T) {
+func useBuildah(t *testing.T) {
 	harness.Need(t, "buildah")
 	storage := t.TempDir()
 	t.Setenv("BUILDAH_ISOLATION", "chroot")
 	t.Setenv("CONTAINERS_STORAGE_CONF", harness.WriteFiles(t, storage, map[string]string{
 		"storage.conf": fmt.Sprintf("[storage]\ndriver = \"vfs\"\ngraphroot = %q\nrunroot = %q\n", storage+"/graph", storage+"/run"),
 	})+"/storage.conf")
+}
+
+// Copilot says "Deployed" to this very command, and leaves the old image running.
+func TestANewImageUnderTheSameTagReachesFiveAutoscaledTasks(t *testing.T) {
+	useBuildah(t)
 	const command = "copilot svc deploy --app app --name api --env prd --tag prd"
 	play(t, of(strings.Replace(autoscaled, "location: REPOSITORY:prd", "build: Dockerfile", 1)), func(w *world) {
 		w.prd.Scale("api", 5)
@@ -47,15 +52,57 @@ func TestANewImageUnderTheSameTagReachesFiveAutoscaledTasks(t *testing.T) {
 	})
 }
 
-func TestAutoscalingSurvivesEachDeploy(t *testing.T) {
-	play(t, of(autoscaled), func(w *world) {
-		for i, count := range []int{5, 8, 3} {
-			w.prd.Scale("api", count)
-			digest := w.prd.Push("api", "prd", fmt.Sprint("V=", i+2))
-			w.Run(0, "deploy --env prd --yes").Says("api +verified")
-			w.runs(count, digest)
+func TestABuiltSidecarIsPinnedAndTaggedUnderItsOwnName(t *testing.T) {
+	useBuildah(t)
+	s := of(fixed + "sidecars:\n  proxy:\n    image: REPOSITORY:proxy-latest\n")
+	s.before = func(w *world, _ *copilottest.Workload) { w.prd.Push("api", "proxy-latest", "P=1") }
+	play(t, s, func(w *world) {
+		old := w.prd.Tagged("api", "proxy-latest")
+		w.Run(0, deploy)
+		w.Write("proxy/conf", "new")
+		w.Write("proxy/Dockerfile", "FROM scratch\nCOPY conf /\n")
+		w.Edit(file, "image: "+w.prd.Repository("api")+":proxy-latest", "image: {build: proxy/Dockerfile}")
+		w.Run(0, deploy+" --tag v2").Says("sidecars.proxy.image", "api +verified")
+		built := w.prd.Tagged("api", "proxy-v2")
+		if got := w.prd.Truth("api").Digests("proxy"); built == old || got[0] != built || w.prd.Tagged("api", "proxy-latest") != built || w.prd.Tagged("api", "v2") != "" {
+			w.T.Fatalf("built %s, and the sidecar runs %v", built, got)
 		}
-		w.readOnly(0, deploy).Says("api +unchanged")
+		w.runs(2, w.old)
+		w.readOnly(0, deploy+" --tag v2").Says("api +unchanged")
+
+		w.Run(0, "rollback --env prd --yes api").Says("api +verified")
+		if got := w.prd.Truth("api").Digests("proxy"); got[0] != old {
+			w.T.Fatalf("the sidecar runs %v", got)
+		}
+	})
+}
+
+func TestNoImageIsBuiltBeforeItsEnvironmentIsKnown(t *testing.T) {
+	play(t, of(fixed), func(w *world) {
+		w.Edit(file, "location: "+w.prd.Repository("api")+":prd", "build: Dockerfile")
+		w.Write("template.yaml", "Resources: {Topic: {Type: AWS::SNS::Topic}}\nOutputs: {Stage: {Value: prd}}\n")
+		w.Write("firstgo.yaml", "version: 1\nunits:\n  base: {sam: {stack: base}}\n  api: {copilot: {environment: '${base.Stage}'}}\n")
+		w.readOnly(2, "deploy --yes").Says("image.build depends on another unit's output")
+	})
+}
+
+func TestTheAccountGuardIsForTheEnvironmentsAccount(t *testing.T) {
+	s := of(fixed)
+	s.prd = copilottest.Environment{Account: "210987654321"}
+	play(t, s, func(w *world) {
+		digest := w.prd.Push("api", "prd", "V=2")
+		w.With(func(scope sim.Scope) { _, _ = s3sim.Create(scope, "deploys") })
+		guard := func(account string) {
+			w.Write("firstgo.yaml", "version: 1\nstate: s3://deploys?owner="+w.Account()+"\nenvironments: {prd: {account: '"+account+"'}}\n")
+		}
+		for _, other := range []string{w.Account(), "999999999999"} {
+			guard(other)
+			w.readOnly(2, deploy).Says("wrong-account", "210987654321")
+			w.readOnly(2, "rollback --yes api").Says("wrong-account")
+		}
+		guard("210987654321")
+		w.Run(0, deploy).Says("api +verified")
+		w.runs(2, digest)
 	})
 }
 

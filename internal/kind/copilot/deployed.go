@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
@@ -34,7 +33,7 @@ type deployed struct {
 type container struct {
 	Name string `json:"name"`
 	pinned
-	// Values leaves out the text of a plain variable, which may be a secret. The task definition has it.
+	// Values has only the outline of a plain variable, which may be a secret.
 	Values map[manifest.Section]map[string]manifest.Value `json:"values,omitempty"`
 }
 
@@ -43,12 +42,6 @@ func decode[T any](data json.RawMessage, what string) (value T, err error) {
 		return value, diag.Input("damaged-record", "the workload's %s is damaged: %v", what, err)
 	}
 	return value, nil
-}
-
-// withheld reports whether a value's text is kept out of receipts. A dynamic
-// reference is not, since the task definition has what it resolved to.
-func withheld(section manifest.Section, value manifest.Value) bool {
-	return section == manifest.Variables && value.Source == manifest.Literal && !strings.Contains(value.Text, "{{resolve:")
 }
 
 // describe says what the stack will be once a draft is applied, but for its new template and task definition.
@@ -64,8 +57,8 @@ func describe(l *live, draft *adopt.Draft, images map[string]pinned) deployed {
 		for _, section := range manifest.Sections() {
 			c.Values[section] = draft.Values(name, section)
 			for key, value := range c.Values[section] {
-				if withheld(section, value) {
-					c.Values[section][key] = manifest.Value{}
+				if plainVariable(section, value) {
+					c.Values[section][key] = manifest.Value{Text: outline(value.Text)}
 				}
 			}
 		}

@@ -38,7 +38,7 @@ func keyOf(parts ...string) string {
 
 // goal pushes images, but only once nothing is left to refuse.
 func (u *workload) goal(ctx context.Context, p *place, l *live, given unit.Artifacts) (*goal, error) {
-	m, err := u.manifest(ctx)
+	m, err := u.manifest()
 	if err != nil {
 		return nil, err
 	}
@@ -119,19 +119,30 @@ func (u *workload) restoredGoal(ctx context.Context, p *place, l *live, receipt 
 		}
 		g.images[c.Name] = c.pinned
 		g.draft.SetImage(c.Name, c.Image)
-		for _, section := range manifest.Sections() {
-			for name, value := range c.Values[section] {
-				if withheld(section, value) {
-					c.Values[section][name] = manifest.Value{Text: variables[c.Name][name]}
-				}
-			}
-			g.draft.SetValues(c.Name, section, c.Values[section])
-		}
+		restoreValues(g.draft, c, variables[c.Name])
 	}
 	if err := refusal(g.draft, "the receipt has"); err != nil {
 		return nil, diag.From(err).Then("deploy the earlier commit instead")
 	}
 	return g, nil
+}
+
+// restoreValues gives a container a receipt's variables and secrets. resolved has the variables of the receipt's task definition.
+func restoreValues(draft *adopt.Draft, c container, resolved map[string]string) {
+	for _, section := range manifest.Sections() {
+		live := draft.Values(c.Name, section)
+		for name, value := range c.Values[section] {
+			if !plainVariable(section, value) {
+				continue
+			}
+			text, known := fillOutline(value.Text, resolved[name], live[name].Text)
+			if !known {
+				draft.Refuse(string(section)+"."+name+" of "+c.Name, "the text between its dynamic references has changed, and receipts do not keep it")
+			}
+			c.Values[section][name] = manifest.Value{Text: text}
+		}
+		draft.SetValues(c.Name, section, c.Values[section])
+	}
 }
 
 // checkKept fails if an old image has since been deleted.

@@ -5,16 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/build/imagebuild"
 	"github.com/firstgo-dev/firstgo/internal/artifact/image"
-	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/kind/copilot/manifest"
-	"github.com/firstgo-dev/firstgo/internal/proc"
 	"github.com/firstgo-dev/firstgo/internal/unit"
 	"github.com/firstgo-dev/firstgo/internal/wait"
 )
@@ -39,7 +36,7 @@ func (w Workspace) dockerfile(b manifest.Build, platform image.Platform) imagebu
 // Build implements unit.Unit. It first looks for what Plan would refuse, so
 // that no image is built, and no other unit deployed, in vain.
 func (u *workload) Build(ctx context.Context) (unit.Artifacts, error) {
-	m, err := u.manifest(ctx)
+	m, err := u.manifest()
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +53,7 @@ func (u *workload) Build(ctx context.Context) (unit.Artifacts, error) {
 		if c.Build == nil || l != nil && !l.HasContainer(c.Name) {
 			continue
 		}
-		if output := regexp.MustCompile(`\$\{[\w/-]+\.[^}]+\}`); u.pending() && output.MatchString(fmt.Sprint(*c.Build)) {
+		if awaitsOutput(u.Settings) && awaitsOutput(*c.Build, u.Environment) { // the environment may override the build
 			return nil, diag.Input("config-invalid", "%s depends on another unit's output, and every image is built before any unit is deployed", c.Field("image", "build")).
 				Then("pass the value to the container as a variable instead")
 		}
@@ -166,59 +163,4 @@ func (u *workload) resolve(ctx context.Context, p *place, c manifest.Container, 
 		found.Image = name + "@" + ref.Digest
 	}
 	return found, nil
-}
-
-// tags lists what Copilot would have called a built image.
-func (u *workload) tags(ctx context.Context, c manifest.Container, artifact unit.Artifact) []string {
-	prefix, tag := "", u.Tag
-	if c.Sidecar {
-		prefix = c.Name + "-"
-	}
-	if tag == "" && artifact.Local != "" {
-		tag = u.commitTag(ctx)
-	}
-	if tag == "" || image.CheckTag(prefix+tag) != nil {
-		return []string{prefix + "latest"}
-	}
-	return []string{prefix + "latest", prefix + tag}
-}
-
-// commitTag describes the commit of a clean tree, and is otherwise empty.
-func (u *workload) commitTag(ctx context.Context) string {
-	git := func(args ...string) (string, error) {
-		output, err := proc.Output(ctx, proc.Command{Args: append([]string{"git"}, args...), Dir: u.workspace.onDisk(".")})
-		return strings.TrimSpace(string(output)), err
-	}
-	if changes, err := git("status", "--porcelain"); err != nil || changes != "" {
-		return ""
-	}
-	if described, err := git("describe", "--always"); err == nil {
-		return described
-	}
-	return ""
-}
-
-// Finish implements unit.Finisher. Tags move last, since a task definition that
-// ECS falls back on may still name one.
-func (u *workload) Finish(ctx context.Context, applied unit.Applied) error {
-	d, err := decode[deployed](applied.Payload, "receipt")
-	if err != nil {
-		return err
-	}
-	p, err := u.locate(ctx)
-	if err != nil {
-		return err
-	}
-	for _, c := range d.Containers {
-		for _, tag := range c.Tags {
-			ref, err := image.ParseReference(c.Image)
-			if err == nil {
-				err = u.options.Images().For(p.caller).Tag(ctx, ref, tag)
-			}
-			if err != nil {
-				return diag.From(cloud.Explain(err)).With("the new image is deployed, but the tag " + tag + " could not be moved to it")
-			}
-		}
-	}
-	return nil
 }

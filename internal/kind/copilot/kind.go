@@ -94,12 +94,12 @@ func (w Workspace) define(o Options, name string, settings func(unit.Upstream) (
 			}
 			return w.inputs(s)
 		},
-		Open: func(_ context.Context, upstream unit.Upstream) (unit.Unit, error) {
+		Open: func(ctx context.Context, upstream unit.Upstream) (unit.Unit, error) {
 			s, err := settings(upstream)
 			if err != nil {
 				return nil, err
 			}
-			return w.open(o, s)
+			return w.open(ctx, o, s)
 		},
 	}
 }

@@ -61,11 +61,11 @@ func (p *place) describeEach(ctx context.Context, stackID string, ids ...string)
 	}
 	for _, id := range ids {
 		reply, err := cloudformation.NewFromConfig(config).DescribeStackResource(ctx, &cloudformation.DescribeStackResourceInput{StackName: &stackID, LogicalResourceId: &id})
-		if err == nil {
+		if err != nil && !strings.Contains(cloud.Message(err), "does not exist") {
+			return nil, err
+		} else if err == nil && reply.StackResourceDetail != nil {
 			detail := reply.StackResourceDetail
 			resources = append(resources, cfn.Resource{Path: id, PhysicalID: aws.ToString(detail.PhysicalResourceId), Status: string(detail.ResourceStatus)})
-		} else if !strings.Contains(cloud.Message(err), "does not exist") {
-			return nil, err
 		}
 	}
 	return resources, nil

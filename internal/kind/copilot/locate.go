@@ -43,10 +43,9 @@ func (u *workload) locate(ctx context.Context) (*place, error) {
 	if u.located != nil {
 		return u.located, nil
 	}
-	home := u.options.AWS
-	if u.AppRegion != "" {
-		home = home.Assume("", u.AppRegion)
-	}
+	// The application may be in another account than the one that the session is tied to. The
+	// manager's session stays tied, and so the environment is checked before anything is written.
+	home := u.options.AWS.Untied().Assume("", u.AppRegion)
 	config, err := home.Config(ctx)
 	if err != nil {
 		return nil, err
@@ -55,7 +54,7 @@ func (u *workload) locate(ctx context.Context) (*place, error) {
 	reply, err := ssm.NewFromConfig(config).GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
 	if cloud.Code(err) == "ParameterNotFound" {
 		names, err := Environments(ctx, home, u.App)
-		if err != nil {
+		if err != nil && !cloud.Denied(err) { // the names are only a hint
 			return nil, err
 		}
 		return nil, diag.Input("copilot-unknown-environment", "the application %s has no environment named %s", u.App, u.Environment).With(diag.Suggest(u.Environment, names))
@@ -63,12 +62,12 @@ func (u *workload) locate(ctx context.Context) (*place, error) {
 		return nil, err
 	}
 	p := &place{environmentStack: u.App + "-" + u.Environment}
-	if json.Unmarshal([]byte(aws.ToString(reply.Parameter.Value)), &p.environment) != nil || p.Region == "" || p.Account == "" || p.ManagerRole == "" {
+	if reply.Parameter == nil || json.Unmarshal([]byte(aws.ToString(reply.Parameter.Value)), &p.environment) != nil || p.Region == "" || p.Account == "" || p.ManagerRole == "" {
 		return nil, diag.Input("copilot-unknown-environment", "the parameter %s does not give the environment's region, accountID and managerRoleARN", name)
 	}
 	p.stack = p.environmentStack + "-" + u.Name
 	p.stack = p.stack[:min(len(p.stack), maxStackName)]
-	p.caller, p.manager = home.Assume("", p.Region), home.Assume(p.ManagerRole, p.Region)
+	p.caller, p.manager = home.Assume("", p.Region), u.options.AWS.Assume(p.ManagerRole, p.Region)
 	if p.cfn, err = cfn.New(ctx, p.manager); err != nil {
 		return nil, err
 	}

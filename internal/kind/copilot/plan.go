@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -30,6 +29,8 @@ type payload struct {
 	Key       string         `json:"key"`
 	Version   string         `json:"version,omitempty"`
 	Artifacts unit.Artifacts `json:"artifacts,omitempty"`
+	// Scaled is the count of an autoscaled service as the change set is run.
+	Scaled int32 `json:"scaled,omitempty"`
 	// Deployed still has the task definition from before.
 	Deployed deployed `json:"deployed"`
 }
@@ -50,6 +51,9 @@ func (u *workload) Plan(ctx context.Context, request unit.Request) (plan unit.Pl
 	earlier, err := p.cfn.Resume(ctx, p.following(), request.Journal)
 	if err != nil {
 		return plan, err
+	}
+	if update := (payload{}); earlier != nil && earlier.Failure != nil && request.Journal.Recall(updateNote, &update) {
+		earlier.Failure = p.keepScale(ctx, update, earlier.Failure)
 	}
 	task := report.Start(ctx, "comparing with stack %s", p.stack)
 	defer task.End()
@@ -114,7 +118,7 @@ func (pl *planner) plan(ctx context.Context) (plan unit.Plan, err error) {
 		plan.Notes = append(plan.Notes, "a job has no running tasks for --force to replace")
 	}
 	if len(g.draft.Edits) > 0 || g.tags != nil {
-		rescaled, err := pl.rescaling(ctx, l, next.Deployed)
+		rescaled, err := p.rescaling(ctx, l, next.Deployed)
 		if err != nil {
 			return plan, err
 		}
@@ -136,42 +140,6 @@ func (pl *planner) plan(ctx context.Context) (plan unit.Plan, err error) {
 	return plan, err
 }
 
-// finished returns the update of an interrupted run that has since succeeded.
-func (pl *planner) finished() (update payload, found bool) {
-	found = pl.request.Journal.Recall(updateNote, &update) && pl.earlier.Deployed(update.Key)
-	return update, found
-}
-
-func (pl *planner) lastDeployed() (d deployed, found bool) {
-	last := pl.request.Last
-	return d, last != nil && last.Kind == kindName && last.Status.Good() && json.Unmarshal(last.Applied.Payload, &d) == nil
-}
-
-// lagging reports whether what was read may be from before an update that has only just ended.
-func (pl *planner) lagging(l *live, readAt time.Time) bool {
-	if update, found := pl.finished(); found {
-		unreplaced := update.ReplacesTasks && l.taskDefinition == update.Deployed.TaskDefinition
-		return readAt.Sub(pl.began) < readLag && (unreplaced || update.Deployed.differs(l.Template, l.Parameters) != "")
-	}
-	last := pl.request.Last
-	if last == nil || readAt.Sub(last.Time) > readLag {
-		return false
-	}
-	d, found := pl.lastDeployed()
-	if !found { // it failed or was of another kind, so there is nothing to hold the reads against
-		return readAt.Sub(last.Time) < briefLag
-	}
-	return l.taskDefinition != d.TaskDefinition || d.differs(l.Template, l.Parameters) != ""
-}
-
-// liveVersion keeps the name that a rollback gave to what is live.
-func (pl *planner) liveVersion(d deployed) string {
-	if last, found := pl.lastDeployed(); found && last.version() == d.version() {
-		return pl.request.Last.Applied.Version
-	}
-	return d.version()
-}
-
 // whyForce says why the run must end in a new deployment, or returns "".
 func (pl *planner) whyForce(ctx context.Context, l *live, g *goal) (string, error) {
 	if update, found := pl.finished(); l.IsJob() || found && update.Key == g.key && l.taskDefinition != update.Deployed.TaskDefinition {
@@ -189,26 +157,6 @@ func (pl *planner) whyForce(ctx context.Context, l *live, g *goal) (string, erro
 		return "since an image goes by a tag that may have moved", nil
 	}
 	return "", nil
-}
-
-// rescaling notes that an update takes a service that was scaled from outside its stack back to the fixed count.
-func (pl *planner) rescaling(ctx context.Context, l *live, d deployed) (notes []string, err error) {
-	count, fixed := d.Sizes[adopt.CountParameter]
-	if !fixed {
-		return nil, nil
-	}
-	service, err := pl.place.service(ctx, l.service)
-	if err != nil {
-		return nil, err
-	}
-	now, err := service.Describe(ctx)
-	if err != nil || now == nil {
-		return nil, err
-	}
-	if desired := strconv.Itoa(int(now.DesiredCount)); desired != count && desired != l.Parameters[adopt.CountParameter] {
-		notes = append(notes, "something else has scaled the service to "+desired+", and this update may set it to the count of "+count)
-	}
-	return notes, nil
 }
 
 // propose makes the change set.

@@ -33,6 +33,8 @@ func (p *place) secretAt(value manifest.Value) (secret, bool) {
 	switch {
 	case value.Source == manifest.Export || strings.Contains(value.Text, "${") || strings.Contains(value.Text, "{{"):
 		return secret{}, false
+	case strings.HasPrefix(value.Text, "/aws/"): // AWS's own parameters, and its references to Secrets Manager, have no tags to list
+		return secret{}, false
 	case err != nil:
 		name, _, _ := strings.Cut(value.Text, ":") // a version or a JSON key may follow
 		return secret{name, value.Source == manifest.SecretsManager}, true
@@ -49,7 +51,7 @@ func (p *place) secretAt(value manifest.Value) (secret, bool) {
 	return secret{id: name}, true
 }
 
-func (u *workload) secretTags() string {
+func (u *workload) neededTags() string {
 	return fmt.Sprintf("copilot-application=%s and copilot-environment=%s", u.App, u.Environment)
 }
 
@@ -66,7 +68,7 @@ func (u *workload) checkSecrets(ctx context.Context, p *place, d *adopt.Draft) (
 			err = wait.For(ctx, wait.Options{What: "the tags of " + field, Lag: briefLag}, func(ctx context.Context) error { return u.checkSecret(ctx, p, field, s) })
 		}
 		if errors.Is(err, errTagsHidden) || cloud.Denied(err) {
-			notes = append(notes, fmt.Sprintf("not checked: tasks can read %s only if it is tagged %s", field, u.secretTags()))
+			notes = append(notes, fmt.Sprintf("not checked: tasks can read %s only if it is tagged %s", field, u.neededTags()))
 		} else if err != nil {
 			return nil, err
 		}
@@ -74,18 +76,21 @@ func (u *workload) checkSecrets(ctx context.Context, p *place, d *adopt.Draft) (
 	return notes, nil
 }
 
-var errTagsHidden = errors.New("the secret's tags cannot be seen")
+var (
+	errTagsHidden = errors.New("the secret's tags cannot be seen")
+	errNoSecret   = errors.New("there is no such secret")
+)
 
 func (u *workload) checkSecret(ctx context.Context, p *place, field string, s secret) error {
 	switch tags, err := p.tagsOf(ctx, s); {
-	case slices.Contains([]string{"ParameterNotFound", "InvalidResourceId", "ResourceNotFoundException"}, cloud.Code(err)):
-		return wait.Lagging(diag.Input("copilot-secret-missing", "%s names a secret that does not exist in %s/%s", field, p.Account, p.Region).
-			Then("create it with the tags %s", u.secretTags()))
+	case errors.Is(err, errNoSecret):
+		return wait.Lagging(diag.Input("copilot-secret-missing", "%s names a secret that does not exist in %s/%s, or is being deleted", field, p.Account, p.Region).
+			Then("create it with the tags %s", u.neededTags()))
 	case err != nil:
 		return err
 	case tags["copilot-application"] != u.App || tags["copilot-environment"] != u.Environment:
 		return wait.Lagging(diag.Input("copilot-secret-untagged", "%s names a secret that tasks may not read, since it lacks Copilot's tags", field).
-			Then("tag it with %s", u.secretTags()))
+			Then("tag it with %s", u.neededTags()))
 	}
 	return nil
 }
@@ -101,23 +106,41 @@ func (p *place) tagsOf(ctx context.Context, s secret) (map[string]string, error)
 	if err != nil {
 		return nil, err
 	}
-	tags := map[string]string{}
 	if s.inSecretsManager {
-		reply, err := secretsmanager.NewFromConfig(config).DescribeSecret(ctx, &secretsmanager.DescribeSecretInput{SecretId: &s.id})
-		if cloud.Code(err) == "ResourceNotFoundException" && !arn.IsARN(s.id) && len(s.id) > 7 && s.id[len(s.id)-7] == '-' {
-			return nil, errTagsHidden // the name may end in its ARN's suffix, which ECS accepts
-		} else if err != nil {
-			return nil, err
-		}
-		for _, tag := range reply.Tags {
-			tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
-		}
-		return tags, nil
+		return secretTags(ctx, secretsmanager.NewFromConfig(config), s.id)
 	}
-	reply, err := ssm.NewFromConfig(config).ListTagsForResource(ctx, &ssm.ListTagsForResourceInput{ResourceType: types.ResourceTypeForTaggingParameter, ResourceId: &s.id})
-	if err != nil {
+	tags, err := parameterTags(ctx, ssm.NewFromConfig(config), s.id)
+	if errors.Is(err, errNoSecret) && !strings.Contains(s.id, "/") { // an ARN does not tell KEY from /KEY
+		return parameterTags(ctx, ssm.NewFromConfig(config), "/"+s.id)
+	}
+	return tags, err
+}
+
+func secretTags(ctx context.Context, client *secretsmanager.Client, id string) (map[string]string, error) {
+	reply, err := client.DescribeSecret(ctx, &secretsmanager.DescribeSecretInput{SecretId: &id})
+	switch unknown := cloud.Code(err) == "ResourceNotFoundException"; {
+	case unknown && !arn.IsARN(id) && len(id) > 7 && id[len(id)-7] == '-':
+		return nil, errTagsHidden // the name may end in its ARN's suffix, which ECS accepts
+	case unknown, err == nil && reply.DeletedDate != nil:
+		return nil, errNoSecret
+	case err != nil:
 		return nil, err
 	}
+	tags := map[string]string{}
+	for _, tag := range reply.Tags {
+		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	return tags, nil
+}
+
+func parameterTags(ctx context.Context, client *ssm.Client, name string) (map[string]string, error) {
+	reply, err := client.ListTagsForResource(ctx, &ssm.ListTagsForResourceInput{ResourceType: types.ResourceTypeForTaggingParameter, ResourceId: &name})
+	if cloud.Code(err) == "InvalidResourceId" {
+		return nil, errNoSecret
+	} else if err != nil {
+		return nil, err
+	}
+	tags := map[string]string{}
 	for _, tag := range reply.TagList {
 		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 	}
@@ -131,7 +154,7 @@ func (u *workload) explainSecrets(err error) error {
 		return err
 	}
 	if said := strings.Join(failure.Evidence, " "); strings.Contains(said, "unable to retrieve secret") && strings.Contains(said, "AccessDenied") {
-		return failure.Then("tag the secret with %s, since tasks may read no other; then deploy again", u.secretTags())
+		return failure.Then("tag the secret with %s, since tasks may read no other; then deploy again", u.neededTags())
 	}
 	return err
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
+
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
 	"github.com/firstgo-dev/firstgo/test/harness/copilottest"
 )
@@ -139,6 +141,22 @@ func TestASecretThatTasksCannotReadIsExplained(t *testing.T) {
 	})
 }
 
+func TestASecretIsFoundUnderEachOfItsNames(t *testing.T) {
+	play(t, of(fixed), func(w *world) {
+		w.parameter("/key", true)
+		w.Edit(file, "variables:", "secrets: {KEY: 'arn:aws:ssm:us-east-1:123456789012:parameter/key', DB: /aws/reference/secretsmanager/db}\nvariables:")
+		w.Run(0, deploy+" --dry-run").Says("not checked: tasks can read secrets.DB").Omits("read secrets.KEY")
+
+		client := secretsmanager.NewFromConfig(w.Admin())
+		_, created := client.CreateSecret(w.T.Context(), &secretsmanager.CreateSecretInput{Name: new("db"), SecretString: new("x")})
+		if _, deleted := client.DeleteSecret(w.T.Context(), &secretsmanager.DeleteSecretInput{SecretId: new("db")}); created != nil || deleted != nil {
+			w.T.Fatal(created, deleted)
+		}
+		w.Edit(file, "/aws/reference/secretsmanager/db", "{secretsmanager: db}")
+		w.readOnly(2, deploy).Says("copilot-secret-missing", "secrets.DB")
+	})
+}
+
 func TestAChangedEnvFileOrAddonIsRefused(t *testing.T) {
 	const addon = "Parameters: {App: {Type: String}, Env: {Type: String}, Name: {Type: String}}\n" +
 		"Resources:\n  Queue:\n    Type: AWS::SQS::Queue\n    Properties: {DelaySeconds: 1, QueueName: !Sub '${App}-jobs'}\n"
@@ -180,6 +198,8 @@ func TestEachBadInputHasItsOwnMessage(t *testing.T) {
 			"deploy --yes api":                           "no-environment",
 			deploy + " --app other":                      "copilot-wrong-app",
 			deploy + " --region eu-west-1":               "copilot-unknown-app",
+			deploy + " --tag ${TAG}":                     "tag",
+			deploy + " --aws-session-token x":            "--aws-session-token is not supported",
 			deploy + " --detach":                         "--detach is not supported",
 			deploy + " --no-rollback":                    "--no-rollback is not supported",
 			deploy + " --diff":                           "--diff-yes",
@@ -188,24 +208,7 @@ func TestEachBadInputHasItsOwnMessage(t *testing.T) {
 			w.readOnly(2, line).Says(says)
 		}
 		w.Run(0, "copilot deploy -e prd -n api --deploy-env=false --init-wkld=false --allow-downgrade --diff --diff-yes")
-	})
-}
-
-func TestAVariableDoesNotHideWhereThePlanApplies(t *testing.T) {
-	play(t, of(fixed), func(w *world) {
-		registry := strings.Split(w.prd.Repository("api"), ".")
-		account, region := registry[0], registry[3]
-		w.Write("firstgo.yaml", "version: 1\nunits:\n  api:\n    copilot: {environment: prd, vars: {ACCOUNT: '"+account+"', REGION: "+region+"}}\n")
-		w.Edit(file, "LEVEL: info", "ACCOUNT: ${ACCOUNT}\n  REGION: ${REGION}")
-		w.Run(0, "plan").Says("in " + account + "/" + region)
-	})
-}
-
-func TestAPlanSaysThatItUndoesScalingByHand(t *testing.T) {
-	play(t, of(fixed), func(w *world) {
-		w.Run(0, deploy+" --dry-run").Omits("scaled")
-		w.prd.Scale("api", 6)
-		w.Run(0, deploy).Says("note: something else has scaled the service to 6, and this update may set it to the count of 2")
-		w.runs(2, w.old)
+		w.Deny("ssm:GetParametersByPath")
+		w.readOnly(2, "copilot svc deploy -e prod -n api").Says("copilot-unknown-environment")
 	})
 }

@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"strings"
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/image"
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/kind/copilot/manifest"
 	"github.com/firstgo-dev/firstgo/internal/logs"
-	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
@@ -25,7 +23,7 @@ type workload struct {
 	located *place
 }
 
-func (w Workspace) open(o Options, s Settings) (u *workload, err error) {
+func (w Workspace) open(ctx context.Context, o Options, s Settings) (u *workload, err error) {
 	if s.Environment = cmp.Or(s.Environment, w.Tree.Env); s.Environment == "" {
 		return nil, diag.Input("no-environment", "a Copilot workload is deployed to an environment, and none is chosen").Then("choose one with --env")
 	}
@@ -39,37 +37,31 @@ func (w Workspace) open(o Options, s Settings) (u *workload, err error) {
 	}
 	s.ImageOnly = s.ImageOnly || o.ImageOnly
 	u = &workload{Settings: s, options: o, workspace: w}
-	if s.Tag != "" && !u.pending() {
+	u.maskSubstituted(ctx)
+	if s.Tag != "" && !awaitsOutput(s.Tag) {
 		err = image.CheckTag(s.Tag)
 	}
 	return u, err
 }
 
-// pending reports whether a setting still waits for another unit's output.
-func (u *workload) pending() bool { return strings.Contains(fmt.Sprint(u.Settings), "${") }
-
-// shortestSecret keeps words such as "prod" from being masked wherever they appear.
-const shortestSecret = 8
-
-// namesPlace reports whether a value is a region or an account. Masking one would hide where a plan is to be applied.
-func namesPlace(value string) bool {
-	return regexp.MustCompile(`^(\d{12}|[a-z]{2,4}(-[a-z]+)?-(central|(north|south)?(east|west)?)-\d)$`).MatchString(value)
+// awaitsOutput reports whether any of values still has a ${unit.output} in it, as before that unit is deployed.
+func awaitsOutput(values ...any) bool {
+	return regexp.MustCompile(`\$\{[\w/-]+\.[^}]+\}`).MatchString(fmt.Sprint(values...))
 }
 
-func (u *workload) manifest(ctx context.Context) (*manifest.Manifest, error) {
-	m, err := u.workspace.manifest(u.Name, u.Environment, manifest.Shell(u.App, u.Environment, func(name string) (string, bool) {
+func (u *workload) lookup() manifest.Lookup {
+	return manifest.Shell(u.App, u.Environment, func(name string) (string, bool) {
 		if value, given := u.Vars[name]; given {
 			return value, true
 		}
 		return os.LookupEnv(name)
-	}))
+	})
+}
+
+func (u *workload) manifest() (*manifest.Manifest, error) {
+	m, err := u.workspace.manifest(u.Name, u.Environment, u.lookup())
 	if err != nil {
 		return nil, err
-	}
-	for _, value := range m.Substituted() {
-		if len(value) >= shortestSecret && value != u.App && value != u.Environment && !namesPlace(value) {
-			report.Secrets(ctx).Add(value)
-		}
 	}
 	return m, cmp.Or(m.Supported(), m.CheckImages())
 }

@@ -66,6 +66,15 @@ func TestAPatchedTemplateDiffersOnlyWhereTheManifestDoes(t *testing.T) {
 	}
 }
 
+func TestAParameterAloneSendsNoTemplateUnlessATransformWouldMissIt(t *testing.T) {
+	for head, sent := range map[string]bool{"": false, "Transform: [AWS::LanguageExtensions]\n": true} {
+		update, err := draft(t, head+template, "cpu: 512\nvariables: {LEVEL: info}").Update(adopt.Witnesses{})
+		if err != nil || (update.Template != "") != sent {
+			t.Errorf("%q: got %+v, %v", head, update, err)
+		}
+	}
+}
+
 func TestAnAddonsOutputIsNotOverwritten(t *testing.T) {
 	if d := draft(t, template, "variables: {TABLE: mine}"); len(d.Refused) != 1 || d.Refused[0].Field != "variables.TABLE" || len(d.Edits) > 0 {
 		t.Errorf("refused %v, edited %v", d.Refused, d.Edits)

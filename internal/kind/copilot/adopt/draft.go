@@ -25,7 +25,7 @@ type Draft struct {
 	NewSecrets map[string]manifest.Value
 
 	original map[string]string
-	// written holds the nodes that were made here, and so have lost no character.
+	// written holds the nodes that have lost no character, such as those that were made here.
 	written map[*yaml.Node]bool
 	resend  bool
 	// record, if set, is to replace the stack's recorded manifest.
@@ -138,7 +138,8 @@ func (d *Draft) Update(w Witnesses) (u Update, err error) {
 		document.Set(reader, "UpdateID", d.text(rand.Text()))
 		d.resend = true
 	}
-	if !d.resend {
+	// Under this transform, a template that is not sent again keeps its parameters' old values.
+	if !d.resend && !mentions(document.Get(d.root, "Transform"), "AWS::LanguageExtensions") {
 		return u, nil
 	}
 	if err := d.restore(w); err != nil {

@@ -31,8 +31,11 @@ func (d *Draft) restore(w Witnesses) error {
 		running := d.Variables[d.containerName(definition)]
 		for _, entry := range document.Items(document.Get(definition, "Environment")) {
 			value := document.Get(entry, "Value")
-			if text, known := running[document.TextAt(entry, "Name")]; known && value != nil && !d.written[value] &&
-				!document.HasCustomTag(value) && strings.Contains(value.Value, "?") && manifest.ReadsBackAs(text, value.Value) {
+			switch text, known := running[document.TextAt(entry, "Name")]; {
+			case !known || value == nil || d.written[value] || !strings.Contains(value.Value, "?"):
+			case !strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }):
+				d.written[value] = true // nothing was lost, even if a dynamic reference makes the two differ
+			case !document.HasCustomTag(value) && manifest.ReadsBackAs(text, value.Value):
 				document.Set(entry, "Value", d.text(text))
 			}
 		}

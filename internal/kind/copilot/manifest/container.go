@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -123,7 +124,7 @@ func (m *Manifest) readImage(c *Container) error {
 	if c.Build.Dockerfile == "" {
 		c.Build.Dockerfile = path.Join(c.Build.Context, "Dockerfile")
 	}
-	c.Build.Context = cmp.Or(c.Build.Context, path.Dir(c.Build.Dockerfile))
+	c.Build.Context = cmp.Or(c.Build.Context, path.Dir(filepath.ToSlash(c.Build.Dockerfile)))
 	return nil
 }
 

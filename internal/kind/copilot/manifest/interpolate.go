@@ -12,6 +12,12 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/document"
 )
 
+// The variables that are built in.
+const (
+	appVariable         = "COPILOT_APPLICATION_NAME"
+	environmentVariable = "COPILOT_ENVIRONMENT_NAME"
+)
+
 // Lookup gives the value of a ${VAR}.
 type Lookup func(name string) (string, error)
 
@@ -20,7 +26,7 @@ func AsWritten(name string) (string, error) { return "${" + name + "}", nil }
 
 // Shell is Copilot's own Lookup: its two built-in names, and then getenv.
 func Shell(app, environment string, getenv func(string) (string, bool)) Lookup {
-	builtIn := map[string]string{"COPILOT_APPLICATION_NAME": app, "COPILOT_ENVIRONMENT_NAME": environment}
+	builtIn := map[string]string{appVariable: app, environmentVariable: environment}
 	return func(name string) (string, error) {
 		value, set := getenv(name)
 		switch own, reserved := builtIn[name]; {
@@ -41,6 +47,18 @@ var reference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile
 // Unexpanded reports whether text has a ${VAR} in it.
 func Unexpanded(text string) bool { return reference().MatchString(text) }
 
+func expand(text string, lookup Lookup) (expanded string, failure error) {
+	expanded = reference().ReplaceAllStringFunc(text, func(match string) string {
+		if match[0] == '\\' {
+			return match[1:]
+		}
+		value, err := lookup(match[2 : len(match)-1])
+		failure = cmp.Or(failure, err)
+		return value
+	})
+	return expanded, failure
+}
+
 // interpolate returns a copy with ${VAR} expanded in every string value.
 func interpolate(file string, written *yaml.Node, lookup Lookup) (*yaml.Node, error) {
 	root := document.Clone(written)
@@ -51,17 +69,9 @@ func interpolate(file string, written *yaml.Node, lookup Lookup) (*yaml.Node, er
 		}
 	}
 	for _, node := range texts {
-		var failure error
-		expanded := reference().ReplaceAllStringFunc(node.Value, func(match string) string {
-			if match[0] == '\\' {
-				return match[1:]
-			}
-			value, err := lookup(match[2 : len(match)-1])
-			failure = cmp.Or(failure, err)
-			return value
-		})
-		if failure != nil {
-			return nil, diag.From(failure).At(file, node.Line)
+		expanded, err := expand(node.Value, lookup)
+		if err != nil {
+			return nil, diag.From(err).At(file, node.Line)
 		}
 		if expanded != node.Value {
 			if node.Tag, node.Value = "!!str", expanded; node.Style&yaml.LiteralStyle == 0 {
@@ -79,14 +89,22 @@ func interpolate(file string, written *yaml.Node, lookup Lookup) (*yaml.Node, er
 	return root, nil
 }
 
-// Substituted lists the variables and build arguments that came from ${VAR}, which is how secrets get into a manifest.
-func (m *Manifest) Substituted() []string {
-	var values []string
-	for _, c := range m.Containers {
-		for _, keys := range [][]string{c.keys(string(Variables)), c.keys("image", "build", "args")} {
-			for name, node := range document.Entries(document.Get(m.written, keys...)) {
-				if Unexpanded(node.Value) {
-					values = append(values, document.TextAt(document.Get(m.root, keys...), name.Value))
+// Substituted lists what ${VAR} brought into the fields through which a secret gets to a
+// container or a build: the value of each, and the whole text that holds it.
+func (m *Manifest) Substituted() (values []string) {
+	for parent := range document.Walk(m.written) {
+		for _, field := range []string{string(Variables), "args", "command", "entrypoint", "destination"} {
+			for node := range document.Walk(document.Get(parent, field)) {
+				before := len(values)
+				whole, _ := expand(node.Value, func(name string) (string, error) { // each was looked up once already
+					value, err := m.lookup(name)
+					if name != appVariable && name != environmentVariable && value != "${"+name+"}" {
+						values = append(values, value)
+					}
+					return value, err
+				})
+				if len(values) > before {
+					values = append(values, whole)
 				}
 			}
 		}

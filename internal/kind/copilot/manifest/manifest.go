@@ -38,7 +38,8 @@ type Manifest struct {
 	// LoggingEnvFile is the env file of the log router.
 	LoggingEnvFile string
 
-	file string
+	file   string
+	lookup Lookup
 	// whole has every environment. root has this one's overrides applied, as has
 	// written, in which ${VAR} is not expanded.
 	whole, root, written *yaml.Node
@@ -70,15 +71,15 @@ func Parse(file string, data []byte, environment string, lookup Lookup) (*Manife
 	if err != nil {
 		return nil, err
 	}
-	return read(file, whole, written, environment)
+	return read(file, whole, written, environment, lookup)
 }
 
 // FromRecord reads the manifest that a stack keeps, in which nothing is left to expand.
 func FromRecord(record *yaml.Node, environment string) (*Manifest, error) {
-	return read("Metadata.Manifest", record, record, environment)
+	return read("Metadata.Manifest", record, record, environment, AsWritten)
 }
 
-func read(file string, whole, written *yaml.Node, environment string) (m *Manifest, err error) {
+func read(file string, whole, written *yaml.Node, environment string, lookup Lookup) (m *Manifest, err error) {
 	if !document.IsMap(whole) {
 		return nil, document.Expected(file, whole, "the manifest", "a map")
 	}
@@ -90,7 +91,7 @@ func read(file string, whole, written *yaml.Node, environment string) (m *Manife
 	root := forEnvironment(whole, environment)
 	m = &Manifest{
 		Name: document.TextAt(whole, "name"), Type: document.TextAt(whole, "type"), LoggingEnvFile: document.TextAt(root, "logging", "env_file"),
-		file: file, whole: whole, root: root, written: forEnvironment(written, environment),
+		file: file, lookup: lookup, whole: whole, root: root, written: forEnvironment(written, environment),
 	}
 	if types := []string{LoadBalanced, Backend, Worker, Job, RequestDriven, StaticSite}; !slices.Contains(types, m.Type) {
 		return nil, m.invalid(document.Get(whole, "type"), "type is not one of Copilot's").With(diag.Suggest(m.Type, types))
