@@ -2,9 +2,12 @@ package logs_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -46,10 +49,10 @@ func TestFollowingShowsEachLineOnce(t *testing.T) {
 			log("a", "second", time.Minute)
 			log("b", "first", 2*time.Minute)
 			time.Sleep(sim.MaxLag)
-			time.AfterFunc(2*time.Minute, func() { log("a", "third", 0) })
-			time.AfterFunc(2*time.Minute+5*time.Second, func() { log("a", "late", 10*time.Second) })
-			time.AfterFunc(4*time.Minute, func() { log("c", "new group", 0) })
-			ctx, cancel := context.WithTimeout(t.Context(), 6*time.Minute)
+			time.AfterFunc(45*time.Second, func() { log("a", "third", 0) })
+			time.AfterFunc(50*time.Second, func() { log("a", "late", 10*time.Second) })
+			time.AfterFunc(90*time.Second, func() { log("c", "new group", 0) })
+			ctx, cancel := context.WithTimeout(t.Context(), 150*time.Second)
 			defer cancel()
 			var got []string
 			groups := []logs.Group{logs.OfFunction("a", ""), logs.OfFunction("b", ""), logs.OfFunction("c", "")}
@@ -83,4 +86,37 @@ func TestTailIsTheLastLines(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestLinesArePassedOnPageByPage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		box := sandbox.Start(t, sim.Options{})
+		session := cloud.NewSession(cloud.Options{Dial: box.Dial})
+		defer session.Close()
+		// Each group has lines at the odd or the even times, a page each, with an empty page after each.
+		served := 0
+		box.Mount("logs.us-east-1.amazonaws.com", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			var in struct{ LogGroupName, NextToken string }
+			_ = json.NewDecoder(r.Body).Decode(&in)
+			page, _ := strconv.Atoi(in.NextToken)
+			out := map[string]any{}
+			if at := page + len(in.LogGroupName); page%2 == 0 {
+				out["events"] = []map[string]any{{"eventId": fmt.Sprint(at), "timestamp": at, "message": fmt.Sprint(at)}}
+				served++
+			}
+			if page < 5 {
+				out["nextToken"] = fmt.Sprint(page + 1)
+			}
+			_ = json.NewEncoder(w).Encode(out)
+		}))
+		var got []string
+		err := logs.Read(t.Context(), session, []logs.Group{{Name: "bb"}, {Name: "a"}}, unit.LogQuery{}, func(line unit.LogLine) {
+			if got = append(got, line.Text); served > len(got)+1 {
+				t.Errorf("%d lines were read before line %d was passed on", served, len(got))
+			}
+		})
+		if want := []string{"1", "2", "3", "4", "5", "6"}; err != nil || !slices.Equal(got, want) {
+			t.Errorf("got %q and %v", got, err)
+		}
+	})
 }

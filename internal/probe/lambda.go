@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -52,17 +53,18 @@ func invocation(ctx context.Context, session *cloud.Session, target unit.Target,
 			StatusCode json.Number `json:"statusCode"`
 		}
 		_ = json.Unmarshal(reply.Payload, &proxied) // any other reply has no status
-		if status, _ := proxied.StatusCode.Int64(); status >= http.StatusBadRequest {
-			return "", &miss{fmt.Sprintf("the function answered with the statusCode %d", status), excerpt(ctx, reply.Payload)}
+		if status, _ := proxied.StatusCode.Float64(); status >= http.StatusBadRequest {
+			return "", &miss{fmt.Sprintf("the function answered with the statusCode %s", proxied.StatusCode), excerpt(ctx, reply.Payload)}
 		}
 		observed := fmt.Sprintf("%s in %s ran version %s without an error", check.Lambda, config.Region, aws.ToString(reply.ExecutedVersion))
 		return observed, expect(ctx, check, reply.Payload)
 	}, nil
 }
 
-// unusable reports whether Lambda says that the function is absent, not ready,
-// or cannot start. It answers 502 for a fault in the function's network, key or runtime.
+// unusable reports whether Lambda says that the function is absent, not ready, or cannot start.
+// It answers 502 for a fault in the function's network, key or runtime, and with a code of its own for the rest.
 func unusable(err error) bool {
-	status := cloud.Status(err)
-	return status == http.StatusNotFound || status == http.StatusConflict || status == http.StatusBadGateway
+	return slices.Contains([]int{http.StatusNotFound, http.StatusConflict, http.StatusBadGateway}, cloud.Status(err)) ||
+		slices.ContainsFunc([]string{"EFS", "S3Files", "SnapStart", "CodeArtifact", "Runtime", "NoPublishedVersion"},
+			func(family string) bool { return strings.HasPrefix(cloud.Code(err), family) })
 }

@@ -109,6 +109,9 @@ func TestAFunctionErrorIsAFailure(t *testing.T) {
 
 		s.Edit("template.yaml", "STAGE", "FIRSTGO_SIM_CRASH")
 		s.Run(1, "deploy --yes").Says(`check-failed`, `the function failed`, `"errorMessage":"boom"`)
+		s.Inject(sim.Fault{Action: "lambda:Invoke", Times: sim.Always, Err: &sim.Error{Status: 403, Code: "EFSMountFailureException"}})
+		s.Run(1, "deploy --yes").Says(`check-failed`, `EFSMountFailureException`)
+		s.Heal()
 		s.Edit("firstgo.yaml", "lambda: api", "lambda: absent")
 		s.Run(1, "deploy --yes").Says(`check-failed`, `ResourceNotFoundException`)
 	})
@@ -123,9 +126,9 @@ func TestAFunctionIsInvokedInItsUnitsRegion(t *testing.T) {
 
 func TestAStatusCodeInAFunctionsReplyCounts(t *testing.T) {
 	play(t, `lambda: "arn:aws:lambda:eu-west-1:123456789012:function:web", timeout: 2s`, func(s *scene.Scene) {
-		for status, exit := range map[int]int{200: 0, 500: 1} {
+		for status, exit := range map[string]int{"200": 0, "500": 1, "500.0": 1} {
 			s.Mount("lambda.eu-west-1.amazonaws.com", http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-				_, _ = fmt.Fprintf(w, `{"statusCode": %d}`, status)
+				_, _ = fmt.Fprintf(w, `{"statusCode": %s}`, status)
 			}))
 			s.Run(exit, "deploy --yes")
 		}

@@ -53,8 +53,8 @@ func (b *batcher[T]) read(ctx context.Context, s Service) (T, error) {
 		return none, ctx.Err()
 	case <-joined.done:
 	}
-	if cloud.Denied(joined.err) && len(joined.names) > 1 {
-		// A policy may allow this service and not one that it travelled with.
+	if joined.err != nil && !cloud.Transient(joined.err) && !NoCluster(joined.err) && len(joined.names) > 1 {
+		// What was refused may be a service that this one travelled with.
 		results, err := b.fetch(ctx, c, []string{name})
 		return results[name], err
 	}

@@ -19,7 +19,9 @@ import (
 )
 
 const (
-	logLines = 10
+	// explainLimit bounds the reads that only add detail to a failure. It outlasts one that stalls.
+	explainLimit = time.Minute
+	logLines     = 10
 	// logDelay is how long a stopped task's last lines may take to reach CloudWatch.
 	logDelay = 6 * time.Second
 	// taskDelay is how long a failed task may take to show once ECS has counted it.
@@ -128,36 +130,6 @@ func (f *follower) typicalFailure() (typical types.Task, alike int) {
 	return typical, alike
 }
 
-// Culprit returns the container most likely to have brought a task down, rather
-// than one that was stopped along with it. definition may be nil.
-func Culprit(task types.Task, definition *types.TaskDefinition) (culprit types.Container) {
-	best := -1
-	for _, container := range task.Containers {
-		score, code := 0, aws.ToInt32(container.ExitCode)
-		switch {
-		case container.HealthStatus == types.HealthStatusUnhealthy && failedHealthCheck(task):
-			score = 6
-		case aws.ToString(container.Reason) != "":
-			score = 5
-		case code != 0 && code != 137 && code != 143:
-			score = 4
-		case container.ExitCode != nil && code == 0:
-			score = 1
-		}
-		if definition == nil || slices.ContainsFunc(definition.ContainerDefinitions, func(c types.ContainerDefinition) bool {
-			return aws.ToString(c.Name) == aws.ToString(container.Name) && Essential(c)
-		}) {
-			score += 10
-		} else if task.StopCode == types.TaskStopCodeTaskFailedToStart && score >= 4 { // others may have depended on it
-			score += 10
-		}
-		if score > best {
-			culprit, best = container, score
-		}
-	}
-	return culprit
-}
-
 func classify(task types.Task, culprit types.Container) *diag.Error {
 	reasons := aws.ToString(task.StoppedReason) + aws.ToString(culprit.Reason)
 	switch {
@@ -175,40 +147,12 @@ func classify(task types.Task, culprit types.Container) *diag.Error {
 	return diag.New("ecs-task-crashed", "the new tasks crash").Then("fix the cause that the log shows, then deploy again")
 }
 
-// DescribeExit says how a container ended, and what a well-known exit code means.
-func DescribeExit(container types.Container) string {
-	text := fmt.Sprintf("container %s never started", aws.ToString(container.Name))
-	if container.ExitCode != nil {
-		text = fmt.Sprintf("container %s exited with code %d", aws.ToString(container.Name), *container.ExitCode)
-		if meaning := exitMeanings[*container.ExitCode]; meaning != "" {
-			text += " (" + meaning + ")"
-		}
-	}
-	if reason := aws.ToString(container.Reason); reason != "" {
-		text += ": " + reason
-	}
-	return text
-}
-
-var exitMeanings = map[int32]string{
-	126: "the command was found but cannot be run; check its permissions and architecture",
-	127: "the command was not found in the image",
-	137: "killed: out of memory, or it outlasted stopTimeout",
-	139: "segmentation fault",
-	143: "stopped by SIGTERM",
-}
-
 func (f *follower) lastLines(ctx context.Context, task types.Task, culprit types.Container) []string {
-	if f.definition == nil || culprit.ExitCode == nil && task.StartedAt == nil {
+	container, defined := Defined(f.definition, aws.ToString(culprit.Name))
+	if !defined || culprit.ExitCode == nil && task.StartedAt == nil {
 		return nil
 	}
-	at := slices.IndexFunc(f.definition.ContainerDefinitions, func(c types.ContainerDefinition) bool {
-		return aws.ToString(c.Name) == aws.ToString(culprit.Name)
-	})
-	if at < 0 {
-		return nil
-	}
-	stream, found := logs.OfTask(task, f.definition.ContainerDefinitions[at])
+	stream, found := logs.OfTask(task, container)
 	if !found {
 		return []string{"the container does not log to CloudWatch, so its last lines cannot be shown"}
 	}
@@ -226,11 +170,7 @@ func (f *follower) lastLines(ctx context.Context, task types.Task, culprit types
 	case len(lines) == 0:
 		return []string{fmt.Sprintf("nothing was logged to %s in %s", stream.Name, stream.Group.Name)}
 	}
-	shown := []string{"last log lines:"}
-	for _, line := range lines {
-		shown = append(shown, fmt.Sprintf("  %.500s", line))
-	}
-	return shown
+	return QuoteLog(ctx, f.definition, lines)
 }
 
 // explainTimeout adds what is already known, and reads nothing, since the time is up.
@@ -260,11 +200,11 @@ func (f *follower) withServing(ctx context.Context, err error) error {
 	if primary := Primary(f.service); errors.Is(err, ErrFailed) && primary.ID != "" && primary.ID != f.deployment.ID && isRollback(primaryOf(f.service)) {
 		explained = explained.With("ECS is rolling back to " + Short(primary.TaskDefinition))
 	}
-	return explained.With(f.Serving(ctx))
+	return explained.With(f.serving(ctx))
 }
 
-// Serving is a line that says which tasks are up now, or is empty if they cannot be read.
-func (s Service) Serving(ctx context.Context) string {
+// serving is a line that says which tasks are up now, or is empty if they cannot be read.
+func (s Service) serving(ctx context.Context) string {
 	read, err := s.tasks(ctx)
 	if err != nil {
 		return ""

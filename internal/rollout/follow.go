@@ -30,14 +30,7 @@ func Ended(err error) bool {
 	return err == nil || errors.Is(err, ErrFailed) || errors.Is(err, ErrSuperseded)
 }
 
-const (
-	pollPause = time.Second
-	// While the service shows no change, tasks are read this often: seldom, unless some have had trouble.
-	quietTaskPause    = 30 * time.Second
-	troubledTaskPause = 3 * time.Second
-	// explainLimit bounds the reads that only add detail to a failure. It outlasts one that stalls.
-	explainLimit = time.Minute
-)
+const pollPause = time.Second
 
 // Follow waits until a deployment has fully replaced what ran before it, or has
 // failed. It writes nothing. The evidence is of the last look.
@@ -97,7 +90,7 @@ func (f *follower) follow(ctx context.Context) error {
 	what := fmt.Sprintf("%s to run %s", f.Service, cmp.Or(Short(f.deployment.TaskDefinition), f.deployment.ID))
 	err := wait.For(ctx, wait.Options{What: what, First: pollPause / 2, Max: pollPause}, func(ctx context.Context) error {
 		read, err := f.describe(ctx)
-		if _, unknown := errors.AsType[*types.ClusterNotFoundException](err); unknown {
+		if NoCluster(err) {
 			return wait.Lagging(err)
 		} else if err != nil {
 			return cloud.Tolerate(err)
@@ -136,10 +129,10 @@ func (f *follower) locate(ctx context.Context, service *types.Service) (*types.D
 		if service != nil && !f.born.IsZero() && f.born.Equal(aws.ToTime(service.CreatedAt)) {
 			return nil, diag.New("ecs-service-deleted", "service %s was deleted during the deployment", f.Service).Because(ErrSuperseded)
 		}
-		return nil, wait.Lagging(f.missing().Because(ErrSuperseded))
+		return nil, wait.Lagging(f.Missing().Because(ErrSuperseded))
 	}
 	primary := primaryOf(service)
-	ours := findDeployment(service, func(d types.Deployment) bool { return aws.ToString(d.Id) == f.deployment.ID })
+	ours := deploymentOf(service, f.deployment.ID)
 	lags := wait.Lagging(diag.New("ecs-deployment-lost", "ECS does not show deployment %s of service %s", f.deployment.ID, f.Service).
 		Because(ErrSuperseded).Then("see the service's events, then deploy again"))
 	if primary == nil || ours != nil && aws.ToTime(ours.UpdatedAt).Before(f.touched) {
@@ -229,76 +222,11 @@ func (f *follower) progress(ours *types.Deployment) string {
 	return text
 }
 
-// readTasks is sparing, since task reads are what many rollouts at once run
-// short of. It reads when there is something to prove, or a sign of trouble.
-func (f *follower) readTasks(ctx context.Context, ours *types.Deployment, finished bool) error {
-	before, now := f.signs, signs{alive: ours.RunningCount + ours.PendingCount, failed: ours.FailedTasks}
-	if events := eventsSince(f.service, f.since); len(events) > 0 {
-		now.event = aws.ToTime(events[0].CreatedAt)
-	}
-	pause := quietTaskPause
-	if _, blocked := placementEvent(f.service, f.since); blocked || len(f.failed) > 0 {
-		pause = troubledTaskPause
-	}
-	due := now.alive < before.alive || now.failed > before.failed || now.event.After(before.event) || time.Since(f.readAt) >= pause
-	if remaining := time.Until(f.settledAt); finished && remaining <= pollPause {
-		if err := wait.Sleep(ctx, remaining); err != nil {
-			return err
-		}
-		due = true
-	}
-	if due {
-		if err := f.refreshTasks(ctx); err != nil {
-			return err
-		}
-	}
-	f.signs = now
-	return nil
-}
-
-// signs is what a read of the service shows of its tasks coming and going.
-type signs struct {
-	alive, failed int32
-	event         time.Time
-}
-
-func (f *follower) refreshTasks(ctx context.Context) error {
-	if f.denied[readingTasks] != "" {
-		return nil
-	}
-	read, err := f.tasks(ctx)
-	if err != nil {
-		return f.unlessDenied(readingTasks, err)
-	}
-	f.absorb(read)
-	return nil
-}
-
-func (f *follower) absorb(read taskRead) {
-	f.read, f.readAt = read, time.Now()
-	for _, task := range read.tasks {
-		arn := aws.ToString(task.TaskArn)
-		switch {
-		case !f.owns(task):
-		case hasFailed(task) && !stopTime(task).Before(f.since):
-			if known, seen := f.failed[arn]; !seen || !Gone(known) {
-				f.failed[arn] = task
-			}
-			f.deployment.TaskDefinition = cmp.Or(f.deployment.TaskDefinition, aws.ToString(task.TaskDefinitionArn))
-		case isUp(task) && f.firstUp[arn].IsZero():
-			f.firstUp[arn] = f.readAt
-		}
-	}
-}
-
-func (f *follower) owns(task types.Task) bool { return aws.ToString(task.StartedBy) == f.deployment.ID }
-
 // The reads that may be denied, as a gap names them.
 const (
-	readingTasks       = "the tasks"
-	readingDefinition  = "the task definition"
-	readingTargets     = "target health"
-	readingDeployments = "service deployments"
+	readingTasks      = "the tasks"
+	readingDefinition = "the task definition"
+	readingTargets    = "target health"
 )
 
 func (f *follower) unlessDenied(what string, err error) error {

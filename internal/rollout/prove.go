@@ -2,14 +2,12 @@ package rollout
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
@@ -94,38 +92,25 @@ func (f *follower) runningTasks() ([]types.Task, error) {
 
 func (f *follower) proveImages(tasks []types.Task) error {
 	for _, name := range slices.Sorted(maps.Keys(f.want.Digests)) {
-		wanted, proven := f.want.Digests[name], true
+		wanted, gaps := f.want.Digests[name], len(f.evidence.Gaps)
 		for _, task := range tasks {
-			switch digest := aws.ToString(containerOf(task, name).ImageDigest); {
+			switch digest := aws.ToString(ContainerOf(task, name).ImageDigest); {
+			case slices.Contains(wanted, digest):
 			case digest == "":
-				proven = false
-			case !slices.Contains(wanted, digest):
+				f.gap("ECS reports no image digest for container %s of %s", name, f.Service)
+			case slices.Contains(f.want.Unlisted, name):
+				f.gap("container %s of %s runs %s, and %s could not be looked up to see if it is an index that holds that", name, f.Service, digest, wanted[0])
+			default:
 				return diag.New("ecs-wrong-image", "container %s of service %s runs another image than was deployed", name, f.Service).
 					With("expected: "+strings.Join(wanted, " or "), fmt.Sprintf("task %s runs: %s", Short(aws.ToString(task.TaskArn)), digest)).
 					Because(ErrFailed).Then("name the image by digest in the task definition, then deploy again")
 			}
 		}
-		if proven {
-			f.observe("container %s runs %s", name, aws.ToString(containerOf(tasks[0], name).ImageDigest))
-		} else {
-			f.gap("ECS reports no image digest for container %s of %s", name, f.Service)
+		if len(f.evidence.Gaps) == gaps {
+			f.observe("container %s runs %s", name, aws.ToString(ContainerOf(tasks[0], name).ImageDigest))
 		}
 	}
 	return nil
-}
-
-func containerOf(task types.Task, name string) types.Container {
-	for _, container := range task.Containers {
-		if aws.ToString(container.Name) == name {
-			return container
-		}
-	}
-	return types.Container{}
-}
-
-// Essential reports whether the task stops when this container does.
-func Essential(container types.ContainerDefinition) bool {
-	return container.Essential == nil || *container.Essential
 }
 
 // proveContainers returns the names of the containers that pass a health check of their own.
@@ -139,11 +124,12 @@ func (f *follower) proveContainers(tasks []types.Task) (checked []string, err er
 	}
 	for _, defined := range f.definition.ContainerDefinitions {
 		name := aws.ToString(defined.Name)
+		essential := Essential(f.definition, name)
 		for _, task := range tasks {
-			switch container := containerOf(task, name); {
-			case Essential(defined) && aws.ToString(container.LastStatus) == "STOPPED":
+			switch container := ContainerOf(task, name); {
+			case essential && aws.ToString(container.LastStatus) == "STOPPED":
 				return nil, wait.NotYet("container %s has stopped", name)
-			case Essential(defined) && defined.HealthCheck != nil && container.HealthStatus != types.HealthStatusHealthy:
+			case essential && defined.HealthCheck != nil && container.HealthStatus != types.HealthStatusHealthy:
 				return nil, wait.NotYet("container %s has not passed its health check", name)
 			case aws.ToString(container.LastStatus) == "STOPPED" && (container.ExitCode == nil || *container.ExitCode != 0):
 				f.gap("%s; it is not essential, so its task runs on", DescribeExit(container))
@@ -151,7 +137,7 @@ func (f *follower) proveContainers(tasks []types.Task) (checked []string, err er
 				f.gap("container %s fails its health check; it is not essential, so its task runs on", name)
 			}
 		}
-		if Essential(defined) && defined.HealthCheck != nil {
+		if essential && defined.HealthCheck != nil {
 			checked = append(checked, name)
 			f.observe("container %s passes its health check", name)
 		}
@@ -162,7 +148,7 @@ func (f *follower) proveContainers(tasks []types.Task) (checked []string, err er
 // proveSettled lets time stand in for a health check where there is none, or where tasks have failed in spite of one.
 func (f *follower) proveSettled(tasks []types.Task, checked []string) error {
 	unchecked := f.definition == nil || slices.ContainsFunc(f.definition.ContainerDefinitions, func(c types.ContainerDefinition) bool {
-		return Essential(c) && !slices.Contains(checked, aws.ToString(c.Name))
+		return Essential(f.definition, aws.ToString(c.Name)) && !slices.Contains(checked, aws.ToString(c.Name))
 	})
 	needed := f.doubt()
 	if unchecked || needed > 0 {
@@ -178,45 +164,6 @@ func (f *follower) proveSettled(tasks []types.Task, checked []string) error {
 	}
 	if needed > 0 {
 		f.observe("each task has stayed up for at least %s", report.Duration(needed))
-	}
-	return nil
-}
-
-// bakes reports whether ECS may still roll back once the new tasks are up.
-func bakes(service *types.Service) bool {
-	config := service.DeploymentConfiguration
-	return config != nil && (config.Alarms != nil && config.Alarms.Enable || aws.ToInt32(config.BakeTimeInMinutes) > 0 ||
-		len(config.LifecycleHooks) > 0 || config.Strategy != "" && config.Strategy != types.DeploymentStrategyRolling)
-}
-
-// proveBaked asks for a second opinion on a rollout with alarms, hooks or a bake time. Without
-// the permission, rolloutState stands alone: it is documented to stay IN_PROGRESS until they are over.
-func (f *follower) proveBaked(ctx context.Context) error {
-	if f.restoring || !bakes(f.service) || f.denied[readingDeployments] != "" {
-		return nil
-	}
-	client, err := f.client(ctx)
-	if err != nil {
-		return err
-	}
-	out, err := client.ListServiceDeployments(ctx, &ecs.ListServiceDeploymentsInput{Cluster: &f.Cluster, Service: &f.Name})
-	if _, unknown := errors.AsType[*types.ServiceNotFoundException](err); unknown {
-		return wait.Lagging(err)
-	} else if err != nil || len(out.ServiceDeployments) == 0 {
-		return f.unlessDenied(readingDeployments, err)
-	}
-	newest := slices.MaxFunc(out.ServiceDeployments, func(a, b types.ServiceDeploymentBrief) int {
-		return aws.ToTime(a.CreatedAt).Compare(aws.ToTime(b.CreatedAt))
-	})
-	// A service revision's ARN ends in the number of its deployment.
-	ours := Short(aws.ToString(newest.TargetServiceRevisionArn)) == Short(f.deployment.ID)
-	switch {
-	case newest.Status == types.ServiceDeploymentStatusPending || newest.Status == types.ServiceDeploymentStatusInProgress:
-		return wait.NotYet("ECS is watching alarms or baking")
-	case ours && newest.Status != types.ServiceDeploymentStatusSuccessful:
-		return f.failure(ctx, gaveUp(fmt.Sprintf("%s: %s", newest.Status, aws.ToString(newest.StatusReason))))
-	case ours:
-		f.observe("the alarm watch and bake time are over")
 	}
 	return nil
 }

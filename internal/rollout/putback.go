@@ -1,12 +1,12 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/firstgo-dev/firstgo/internal/cloud"
@@ -26,11 +26,9 @@ const (
 
 // putBack undoes a failed deployment, unless ECS or someone else has moved the
 // service on. It returns failure with what was done, and whether that is settled.
-func (f *follower) putBack(ctx context.Context, journal unit.Journal, key string, undo ecs.UpdateServiceInput, failure *diag.Error) (ended bool, _ error) {
-	previous := "the previous settings"
-	if undo.TaskDefinition != nil {
-		previous = Short(*undo.TaskDefinition)
-	}
+func (f *follower) putBack(ctx context.Context, journal unit.Journal, change Change, failure *diag.Error) (ended bool, _ error) {
+	key, undo := f.noteKey(change.Step), *change.Undo
+	previous := cmp.Or(Short(aws.ToString(undo.TaskDefinition)), "the previous settings")
 	notBack := func(err error) (bool, error) {
 		settled := Ended(err) || cloud.Code(err) != "" && !cloud.Transient(err)
 		return settled, failure.With(previous + " could not be put back: " + cloud.Message(err))
@@ -38,7 +36,8 @@ func (f *follower) putBack(ctx context.Context, journal unit.Journal, key string
 	// Leaving a failed deployment in place is worse than running over time.
 	writing, cancel := wait.Overtime(ctx, 2*time.Minute)
 	defer cancel()
-	if !journal.Recall(key+" undo", new(write)) {
+	var earlier write
+	if !journal.Recall(key+" undo", &earlier) {
 		if ours, err := f.stillOurs(writing); err != nil {
 			return notBack(err)
 		} else if !ours {
@@ -50,6 +49,18 @@ func (f *follower) putBack(ctx context.Context, journal unit.Journal, key string
 		report.Warn(ctx, "%s; putting %s back", failure.Summary, previous)
 		if err := journal.Note(writing, key+" failure", report.Secrets(ctx).MaskError(failure)); err != nil {
 			return notBack(err)
+		}
+	}
+	if undo.TaskDefinition != nil && change.Revive != nil {
+		revision := earlier.TaskDefinition
+		if revision == "" {
+			var err error
+			if revision, err = change.Revive(writing, *undo.TaskDefinition); err != nil {
+				return notBack(err)
+			}
+		}
+		if undo.TaskDefinition = &revision; Short(revision) != previous {
+			previous = Short(revision) + ", a copy of " + previous + " as it ran,"
 		}
 	}
 	sent, err := f.update(writing, journal, key+" undo", undo, f.deployment)
@@ -83,10 +94,10 @@ func (f *follower) stillOurs(ctx context.Context) (ours bool, err error) {
 			}
 		}
 		primary := primaryOf(service)
-		listed := findDeployment(service, func(d types.Deployment) bool { return aws.ToString(d.Id) == f.deployment.ID })
+		listed := deploymentOf(service, f.deployment.ID)
 		switch {
 		case !Active(service) || primary == nil:
-			return wait.Lagging(f.missing().Because(ErrSuperseded))
+			return wait.Lagging(f.Missing().Because(ErrSuperseded))
 		case listed == primary:
 		case service == f.service || listed != nil || identify(primary).Started.After(f.deployment.Started) || f.failedIn(service):
 			f.service = service
@@ -126,4 +137,20 @@ func Previous(service *types.Service) string {
 		}
 	}
 	return identify(best).TaskDefinition
+}
+
+// DigestsOf returns, by container, what the newest sound task of a revision runs or lately ran. It is empty if none can be read.
+func (s Service) DigestsOf(ctx context.Context, revision string) map[string]string {
+	read, _ := s.tasks(ctx)
+	var newest types.Task
+	for _, task := range read.tasks {
+		if aws.ToString(task.TaskDefinitionArn) == revision && !hasFailed(task) && aws.ToTime(task.StartedAt).After(aws.ToTime(newest.StartedAt)) {
+			newest = task
+		}
+	}
+	digests := map[string]string{}
+	for _, container := range newest.Containers {
+		digests[aws.ToString(container.Name)] = aws.ToString(container.ImageDigest)
+	}
+	return digests
 }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
 )
 
 const (
@@ -77,12 +78,18 @@ func fetchServices(ctx context.Context, c cluster, names []string) (map[string]s
 	err = inParallel(ctx, slices.Collect(slices.Chunk(names, servicesPerCall)), func(ctx context.Context, names []string) error {
 		input := &ecs.DescribeServicesInput{Cluster: &c.name, Services: names, Include: []types.ServiceField{types.ServiceFieldTags}}
 		out, err := client.DescribeServices(ctx, input)
-		if cloud.Denied(err) || cloud.Code(err) == "InvalidParameterException" { // perhaps only the tags are out of reach
+		// Perhaps only the tags are out of reach, as for a service with the old form of ARN. Its neighbours keep theirs.
+		if cloud.Denied(err) || cloud.Code(err) == "InvalidParameterException" && len(names) == 1 {
 			input.Include = nil
 			out, err = client.DescribeServices(ctx, input)
 		}
 		if err != nil {
 			return err
+		}
+		for _, failure := range out.Failures {
+			if reason := aws.ToString(failure.Reason); reason != "MISSING" { // only that one means that there is no such service
+				return diag.New("aws-refused", "ECS would not describe service %s", Short(aws.ToString(failure.Arn))).With(reason, aws.ToString(failure.Detail))
+			}
 		}
 		mu.Lock()
 		defer mu.Unlock()
@@ -143,7 +150,7 @@ func listTasks(ctx context.Context, client *ecs.Client, cluster string, names []
 	var all []string
 	err := inParallel(ctx, names, func(ctx context.Context, name string) error {
 		arns, err := listBothWays(ctx, client, ecs.ListTasksInput{Cluster: &cluster, ServiceName: &name}, 0)
-		if _, unknown := errors.AsType[*types.ServiceNotFoundException](err); unknown {
+		if cloud.Code(err) == "ServiceNotFoundException" {
 			return nil // not visible yet
 		}
 		mu.Lock()

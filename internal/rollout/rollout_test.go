@@ -133,13 +133,10 @@ func TestAFailureIsFoundAfterECSHasRolledItBack(t *testing.T) {
 	play(t, func(s scene) {
 		s.serve(true)
 		since := time.Now()
-		if err := s.api.Explain(s.Context(), since); err != nil {
-			t.Errorf("got %v before anything failed", err)
-		}
 		s.update("EXIT=7")
 		time.Sleep(10 * time.Minute)
 		s.failed(s.api.Watch(s.Context(), since), "ecs-task-crashed", "now running: 2 tasks of api:1")
-		s.failed(s.api.Explain(s.Context(), since), "ecs-task-crashed", "exited with code 7")
+		s.failed(s.api.Watch(s.Context(), since), "ecs-task-crashed", "exited with code 7")
 	})
 }
 
@@ -182,8 +179,9 @@ func TestForceNeedsNoMoreThanCopilotsManagerRole(t *testing.T) {
 		s.box.Deny("ecs:RegisterTaskDefinition", "ecs:*ServiceDeployment*", "ecs:DescribeServiceRevisions", "secretsmanager:*")
 		s.box.Inject(sim.Fault{Action: "ecs:UpdateService", Kind: sim.LostReply})
 		journal, want := state.Scratch(), rollout.Want{Digests: map[string][]string{"app": {digest}}}
-		first := must(s.api.Force(s.Context(), journal, want))
-		if again := must(s.api.Force(s.Context(), journal, want)); again != first || s.truth().Deployments != 2 || !s.truth().Steady {
+		force := rollout.Change{Step: "force", Update: ecs.UpdateServiceInput{ForceNewDeployment: true}, Want: want}
+		first := must(s.api.Deploy(s.Context(), journal, force))
+		if again := must(s.api.Deploy(s.Context(), journal, force)); again != first || s.truth().Deployments != 2 || !s.truth().Steady {
 			t.Errorf("got %v, then %v, with %+v", first, again, s.truth())
 		}
 		if evidence := must(s.api.Verify(s.Context(), want)); !evidence.Proven() {

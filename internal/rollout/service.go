@@ -39,6 +39,9 @@ type Want struct {
 	// Digests holds the digests that each container may report: an image's own,
 	// and for an index also its platform's. A container left out may run any.
 	Digests map[string][]string
+	// Unlisted names the containers whose one digest could not be looked up. It may be
+	// an index's, so a task that reports another is a gap in the evidence and no failure.
+	Unlisted []string
 	// Settle is how long tasks with no health check must have been up. Zero is no time at all.
 	Settle time.Duration
 	// Differs, if set, lets Verify hold the service's other settings to account. It returns nil if they are right.
@@ -46,6 +49,8 @@ type Want struct {
 	// Since, if set, is when it was deployed, by AWS's clock. It helps Verify to
 	// tell a read that lags from a later change.
 	Since time.Time
+	// Edited, if set, is when a setting was changed in place, by this machine's clock. ECS keeps no time for that.
+	Edited time.Time
 }
 
 // Deployment identifies one rollout. It is plain data, for journals and receipts.
@@ -68,6 +73,10 @@ func identify(d *types.Deployment) Deployment {
 
 func primaryOf(service *types.Service) *types.Deployment {
 	return findDeployment(service, func(d types.Deployment) bool { return aws.ToString(d.Status) == "PRIMARY" })
+}
+
+func deploymentOf(service *types.Service, id string) *types.Deployment {
+	return findDeployment(service, func(d types.Deployment) bool { return aws.ToString(d.Id) == id })
 }
 
 func findDeployment(service *types.Service, match func(types.Deployment) bool) *types.Deployment {
@@ -112,7 +121,7 @@ func (s Service) Describe(ctx context.Context) (*types.Service, error) {
 
 // TaskDefinition reads a revision, without its tags.
 func (s Service) TaskDefinition(ctx context.Context, arn string) (*types.TaskDefinition, error) {
-	client, err := s.client(ctx)
+	client, err := Client(ctx, s.AWS)
 	if err != nil {
 		return nil, err
 	}
@@ -130,19 +139,13 @@ func (s Service) LogGroups(ctx context.Context) ([]logs.Group, error) {
 		return nil, err
 	}
 	if !Active(service) {
-		return nil, s.missing()
+		return nil, s.Missing()
 	}
 	definition, err := s.TaskDefinition(ctx, aws.ToString(service.TaskDefinition))
 	if err != nil {
 		return nil, err
 	}
-	var groups []logs.Group
-	for _, container := range definition.ContainerDefinitions {
-		if group, found := logs.OfContainer(container); found {
-			groups = append(groups, group)
-		}
-	}
-	return groups, nil
+	return logs.OfDefinition(definition), nil
 }
 
 // Logs implements unit.Logger.
@@ -157,11 +160,13 @@ func (s Service) Logs(ctx context.Context, query unit.LogQuery, each func(unit.L
 	return logs.Read(ctx, s.AWS, groups, query, each)
 }
 
-func (s Service) missing() *diag.Error {
+// Missing is the error for a service that does not exist, or was deleted.
+func (s Service) Missing() *diag.Error {
 	return diag.New("ecs-service-missing", "cluster %s has no active service %s", Short(s.Cluster), s)
 }
 
-func (s Service) client(ctx context.Context) (*ecs.Client, error) { return Client(ctx, s.AWS) }
+// NoCluster reports whether ECS refused a call because it does not know the cluster.
+func NoCluster(err error) bool { return cloud.Code(err) == "ClusterNotFoundException" }
 
 // Client returns an ECS client for the session.
 func Client(ctx context.Context, session *cloud.Session) (*ecs.Client, error) {

@@ -32,35 +32,49 @@ func (f *follower) proveTargets(ctx context.Context, tasks []types.Task) (checke
 			f.gap("%s", gap)
 			continue
 		}
-		group, healthy, unjudged := targetGroupName(*balancer.TargetGroupArn), 0, 0
-		for _, task := range tasks {
-			take := func(states ...elbtypes.TargetHealthStateEnum) (elbtypes.TargetHealthDescription, bool) {
-				at := slices.IndexFunc(targets, func(t elbtypes.TargetHealthDescription) bool {
-					return slices.Contains(states, t.TargetHealth.State) && serves(task, balancer, *t.Target)
-				})
-				if at < 0 {
-					return elbtypes.TargetHealthDescription{}, false
-				}
-				taken := targets[at]
-				targets = slices.Delete(targets, at, at+1)
-				return taken, true
-			}
-			if _, found := take(elbtypes.TargetHealthStateEnumHealthy); found {
-				healthy++
-			} else if target, found := take(elbtypes.TargetHealthStateEnumUnused, elbtypes.TargetHealthStateEnumUnavailable); found {
-				unjudged++
-				f.gap("target group %s does not check a task: %s", group, describeHealth(target))
-			}
-		}
-		if healthy+unjudged < len(tasks) {
-			return nil, wait.NotYet("%d of %d targets healthy in %s", healthy, len(tasks), group)
-		}
-		if unjudged == 0 {
+		if passed, err := f.judgeTargets(balancer, targets, tasks); err != nil {
+			return nil, err
+		} else if passed {
 			checked = append(checked, aws.ToString(balancer.ContainerName))
-			f.observe("%d of %d targets are healthy in %s", healthy, len(tasks), group)
 		}
 	}
 	return checked, nil
+}
+
+// judgeTargets reports whether every task is a healthy target. Each target stands for one task only.
+func (f *follower) judgeTargets(balancer types.LoadBalancer, targets []elbtypes.TargetHealthDescription, tasks []types.Task) (passed bool, err error) {
+	group, healthy, unjudged := targetGroupName(*balancer.TargetGroupArn), 0, 0
+	find := func(task types.Task, states ...elbtypes.TargetHealthStateEnum) int {
+		return slices.IndexFunc(targets, func(t elbtypes.TargetHealthDescription) bool {
+			return slices.Contains(states, t.TargetHealth.State) && serves(task, balancer, *t.Target)
+		})
+	}
+	for _, task := range tasks {
+		at := find(task, elbtypes.TargetHealthStateEnumHealthy)
+		if at >= 0 {
+			healthy++
+		} else if at = find(task, elbtypes.TargetHealthStateEnumUnused, elbtypes.TargetHealthStateEnumUnavailable); at >= 0 {
+			unjudged++
+			f.gap("target group %s does not check a task: %s", group, describeHealth(targets[at]))
+		} else {
+			continue
+		}
+		targets = slices.Delete(targets, at, at+1)
+	}
+	// Tasks with no address of their own are known only by port, so a healthy stranger may have stood in for one.
+	doubtful := slices.ContainsFunc(tasks, func(task types.Task) bool {
+		return len(addressesOf(task, balancer)) == 0 && find(task, elbtypes.TargetHealthStateEnumInitial, elbtypes.TargetHealthStateEnumUnhealthy) >= 0
+	})
+	switch {
+	case healthy+unjudged < len(tasks):
+		return false, wait.NotYet("%d of %d targets healthy in %s", healthy, len(tasks), group)
+	case doubtful:
+		f.gap("target group %s has a target that is not healthy, and that cannot be told from those of %s", group, f.Service)
+	case unjudged == 0:
+		f.observe("%d of %d targets are healthy in %s", healthy, len(tasks), group)
+		return true, nil
+	}
+	return false, nil
 }
 
 // targets reads a balancer's target group, and the one that blue/green deployments swap it with.
@@ -86,9 +100,22 @@ func (f *follower) targets(ctx context.Context, balancer types.LoadBalancer) ([]
 
 // serves reports whether target stands for task: by address if the task has its own, or else by its port on the host.
 func serves(task types.Task, balancer types.LoadBalancer, target elbtypes.TargetDescription) bool {
-	container, port := containerOf(task, aws.ToString(balancer.ContainerName)), aws.ToInt32(balancer.ContainerPort)
-	var addresses []string
-	for _, network := range container.NetworkInterfaces {
+	port := aws.ToInt32(balancer.ContainerPort)
+	if addresses := addressesOf(task, balancer); len(addresses) > 0 {
+		return slices.Contains(addresses, aws.ToString(target.Id)) && aws.ToInt32(target.Port) == port
+	}
+	for _, binding := range ContainerOf(task, aws.ToString(balancer.ContainerName)).NetworkBindings {
+		if aws.ToInt32(binding.ContainerPort) == port {
+			port = aws.ToInt32(binding.HostPort)
+			break
+		}
+	}
+	return aws.ToInt32(target.Port) == port
+}
+
+// addressesOf is empty in the bridge and host modes.
+func addressesOf(task types.Task, balancer types.LoadBalancer) (addresses []string) {
+	for _, network := range ContainerOf(task, aws.ToString(balancer.ContainerName)).NetworkInterfaces {
 		addresses = append(addresses, aws.ToString(network.PrivateIpv4Address), aws.ToString(network.Ipv6Address))
 	}
 	for _, attachment := range task.Attachments {
@@ -98,16 +125,7 @@ func serves(task types.Task, balancer types.LoadBalancer, target elbtypes.Target
 			}
 		}
 	}
-	if len(addresses) > 0 {
-		return slices.Contains(addresses, aws.ToString(target.Id)) && aws.ToInt32(target.Port) == port
-	}
-	for _, binding := range container.NetworkBindings {
-		if aws.ToInt32(binding.ContainerPort) == port {
-			port = aws.ToInt32(binding.HostPort)
-			break
-		}
-	}
-	return aws.ToInt32(target.Port) == port
+	return addresses
 }
 
 // unhealthyTarget returns what a load balancer holds against any one target, or "".

@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -11,43 +10,6 @@ import (
 
 // A task that ran longer than longestDoubt before it failed casts no doubt on how the others start.
 const longestDoubt = 2 * time.Minute
-
-// Gone reports whether a task has stopped for good.
-func Gone(task types.Task) bool {
-	return slices.Contains([]string{"STOPPED", "DELETED"}, aws.ToString(task.LastStatus))
-}
-
-func stopping(task types.Task) bool { return aws.ToString(task.DesiredStatus) == "STOPPED" }
-
-func isUp(task types.Task) bool { return aws.ToString(task.LastStatus) == "RUNNING" && !stopping(task) }
-
-// hasFailed is false for a task that was scaled in, interrupted or stopped by hand, which says nothing of its revision.
-func hasFailed(task types.Task) bool {
-	if !stopping(task) && !Gone(task) {
-		return false
-	}
-	switch task.StopCode {
-	case types.TaskStopCodeTaskFailedToStart, types.TaskStopCodeEssentialContainerExited:
-		return true
-	case types.TaskStopCodeServiceSchedulerInitiated, "":
-		return failedHealthCheck(task)
-	}
-	return false
-}
-
-func failedHealthCheck(task types.Task) bool {
-	reason := strings.ToLower(aws.ToString(task.StoppedReason))
-	return strings.Contains(reason, "health check") || strings.Contains(reason, "unhealthy")
-}
-
-func stopTime(task types.Task) time.Time {
-	for _, at := range []*time.Time{task.StoppingAt, task.ExecutionStoppedAt, task.StoppedAt, task.StartedAt} {
-		if at != nil {
-			return *at
-		}
-	}
-	return aws.ToTime(task.CreatedAt)
-}
 
 // uptime is the least that a running task can have been up for.
 func (f *follower) uptime(task types.Task) time.Duration {

@@ -36,13 +36,10 @@ type Change struct {
 	Over Deployment
 	// Undo, if set, is sent if the deployment fails and ECS does not roll it back.
 	Undo *ecs.UpdateServiceInput
+	// Revive, if set, is asked just before that for a revision that runs what the one in Undo ran.
+	Revive func(ctx context.Context, revision string) (string, error)
 	// Step names the change in the journal. A run that finds it there attaches to it.
 	Step string
-}
-
-// Force replaces the service's tasks with new ones of the same revision, exactly once, and follows that.
-func (s Service) Force(ctx context.Context, journal unit.Journal, want Want) (Deployment, error) {
-	return s.Deploy(ctx, journal, Change{Step: "force", Update: ecs.UpdateServiceInput{ForceNewDeployment: true}, Want: want})
 }
 
 // Deploy makes a change exactly once, and follows it to its end. It keeps the journal's Ongoing up to date.
@@ -60,6 +57,7 @@ func (s Service) Deploy(ctx context.Context, journal unit.Journal, change Change
 	}
 	d := sent.Deployment
 	if slices.Contains(sent.Earlier, d.ID) { // a change in place, with no rollout of its own
+		change.Want.Edited = time.Now()
 		if _, err = s.Verify(ctx, change.Want); Ended(err) || ctx.Err() == nil && !cloud.Transient(err) && !errors.Is(err, wait.ErrDeadline) {
 			err = cmp.Or(journal.Ongoing(ctx, ""), err)
 		}
@@ -75,7 +73,7 @@ func (s Service) Deploy(ctx context.Context, journal unit.Journal, change Change
 	}
 	if errors.Is(err, ErrFailed) && change.Undo != nil {
 		var ended bool
-		if ended, err = f.putBack(ctx, journal, key, *change.Undo, diag.From(err)); !ended {
+		if ended, err = f.putBack(ctx, journal, change, diag.From(err)); !ended {
 			return d, f.withServing(ctx, err)
 		}
 	}
@@ -112,7 +110,7 @@ type write struct {
 // update sends input once. UpdateService takes no token, so whenever it is in
 // doubt whether it arrived, the service is read before it is sent again.
 func (s Service) update(ctx context.Context, journal unit.Journal, key string, input ecs.UpdateServiceInput, over Deployment) (w write, err error) {
-	client, err := s.client(ctx)
+	client, err := Client(ctx, s.AWS)
 	if err != nil {
 		return w, err
 	}
@@ -172,7 +170,7 @@ func (s Service) prepare(ctx context.Context, input ecs.UpdateServiceInput, over
 		case err != nil:
 			return cloud.Tolerate(err)
 		case !Active(read.service):
-			return wait.Lagging(s.missing().Because(ErrSuperseded))
+			return wait.Lagging(s.Missing().Because(ErrSuperseded))
 		case Controller(read.service) != "":
 			return Unsupported(s.String(), Controller(read.service)).Because(ErrFailed)
 		}
@@ -233,7 +231,7 @@ func (w write) find(service *types.Service) (Deployment, error) {
 			other = d
 		}
 	}
-	if d := FirstSince(service, w.After); d.ID != "" && d.TaskDefinition == "" && !slices.Contains(w.Earlier, d.ID) {
+	if d := firstSince(service, w.After); d.ID != "" && d.TaskDefinition == "" && !slices.Contains(w.Earlier, d.ID) {
 		return d, nil
 	}
 	if other.ID != "" {

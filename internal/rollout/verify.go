@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -34,7 +33,7 @@ func (s Service) Verify(ctx context.Context, want Want) (unit.Evidence, error) {
 	err := wait.For(ctx, options, func(ctx context.Context) error {
 		asked := time.Now() // compare may be slow, and the read is no fresher for it
 		read, err := s.describe(ctx)
-		if _, unknown := errors.AsType[*types.ClusterNotFoundException](err); unknown {
+		if NoCluster(err) {
 			read.at = time.Now()
 		} else if cloud.Denied(err) {
 			evidence.Gaps = []string{fmt.Sprintf("service %s could not be read: %s", s, cloud.Message(err))}
@@ -56,7 +55,7 @@ func (s Service) Verify(ctx context.Context, want Want) (unit.Evidence, error) {
 			if f != nil && f.failedIn(read.service) { // it was rolled back while we watched
 				return f.judge(ctx, read.service)
 			}
-			return difference.With(s.Serving(ctx))
+			return difference.With(s.serving(ctx))
 		}
 		differsSince = time.Time{}
 
@@ -96,7 +95,7 @@ func (s Service) compare(ctx context.Context, service *types.Service, want Want)
 	primary := Primary(service)
 	switch {
 	case !Active(service) || primary.ID == "":
-		return s.missing().Then("deploy again to create it")
+		return s.Missing().Then("deploy again to create it")
 	case want.TaskDefinition != "" && Short(primary.TaskDefinition) != Short(want.TaskDefinition):
 		difference := diag.New("ecs-drifted", "service %s is on %s, not %s", s, Short(primary.TaskDefinition), Short(want.TaskDefinition))
 		if isRollback(primaryOf(service)) {
@@ -112,12 +111,12 @@ func (s Service) compare(ctx context.Context, service *types.Service, want Want)
 // lag is how long a read that differs from want may be put down to lag.
 func (want Want) lag(read serviceRead) time.Duration {
 	switch primary := Primary(read.service); {
+	case !want.Since.IsZero() && primary.Started.After(want.Since) && Short(primary.TaskDefinition) != Short(want.TaskDefinition):
+		return 0 // it shows a later deployment, so it is not behind
+	case read.at.Sub(want.Since) < recent || time.Since(want.Edited) < recent:
+		return time.Minute
 	case want.Since.IsZero():
 		return 15 * time.Second
-	case primary.Started.After(want.Since) && Short(primary.TaskDefinition) != Short(want.TaskDefinition):
-		return 0 // it shows a later deployment, so it is not behind
-	case read.at.Sub(want.Since) < recent:
-		return time.Minute
 	}
 	return 5 * time.Second
 }

@@ -54,6 +54,9 @@ func (s *service) Apply(ctx context.Context, plan unit.Plan, journal unit.Journa
 		err = a.create(ctx)
 	} else {
 		err = a.update(ctx)
+		if a.Record.Deployment.ID == a.Over.ID {
+			a.Record.Edited = time.Now().UTC()
+		}
 	}
 	if err == nil {
 		a.releaseCount(ctx)
@@ -76,13 +79,14 @@ func (a *applier) prepare(ctx context.Context, plan unit.Plan) (begun, error) {
 		if err := a.runBefore(ctx); err != nil {
 			return begun{}, err
 		}
-		if _, err = a.checkBase(ctx, plan.Base); errors.Is(err, unit.ErrStale) {
+		if live, err = a.checkBase(ctx, plan.Base); errors.Is(err, unit.ErrStale) {
 			return begun{}, diag.New("ecs-superseded", "someone else changed service %s while the before: task ran", a.ecs()).
 				With("the task succeeded; the service was left alone").Then("find out who else is deploying before you deploy again")
 		} else if err != nil {
 			return begun{}, err
 		}
 	}
+	a.refreshUndo(live)
 	a.Register, a.Before, a.Placement = nil, nil, nil
 	note := begun{Time: time.Now().UTC(), Base: plan.Base, Changes: plan.Changes, Steps: a.steps, From: rollout.Primary(live).TaskDefinition}
 	return note, a.journal.Note(ctx, begunKey, note)
@@ -111,7 +115,7 @@ func (a *applier) update(ctx context.Context) error {
 	if err := a.retag(ctx); err != nil {
 		return err
 	}
-	change := rollout.Change{Step: a.step, Over: a.Over, Want: a.want(a.Record)}
+	change := rollout.Change{Step: a.step, Over: a.Over, Want: a.want(a.Record), Revive: a.revive}
 	if len(a.Update) == 0 && !a.Move {
 		live, err := describe(ctx, a.ecs())
 		a.Record.Deployment = rollout.Primary(live)
@@ -146,19 +150,6 @@ func (a *applier) retag(ctx context.Context) error {
 		_, err = client.UntagResource(ctx, &ecs.UntagResourceInput{ResourceArn: &a.ServiceARN, TagKeys: a.Untag})
 	}
 	return err
-}
-
-// releaseCount stops answering for a desired count that was moved during the rollout, which fails no deploy.
-func (a *applier) releaseCount(ctx context.Context) {
-	count := a.Record.Settings["desiredCount"]
-	if count == nil || a.Update["desiredCount"] != nil && !a.Move {
-		return
-	}
-	live, err := a.ecs().Describe(ctx)
-	if err == nil && rollout.Primary(live).ID == a.Record.Deployment.ID && count != float64(live.DesiredCount) {
-		report.Info(ctx, "the desired count moved to %d during the rollout, and was left there", live.DesiredCount)
-		delete(a.Record.Settings, "desiredCount")
-	}
 }
 
 func (a *applier) create(ctx context.Context) error {
@@ -216,7 +207,7 @@ func (a *applier) sendCreate(ctx context.Context) (created *types.Service, err e
 		case strings.Contains(message, "not idempotent"):
 			taken = true
 			return nil
-		case noCluster(err) || rollout.UnknownRevision(err):
+		case rollout.NoCluster(err) || rollout.UnknownRevision(err):
 			return wait.Lagging(err)
 		}
 		return cloud.Tolerate(err)

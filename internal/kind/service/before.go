@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
@@ -68,10 +69,9 @@ func (a *applier) outwait(ctx context.Context, earlier beforeTask) (err error) {
 
 // seeThrough starts or attaches to a task, and reports whether it is known to be over.
 func (a *applier) seeThrough(ctx context.Context, note beforeTask) (ended bool, err error) {
-	task := &oneOff{
-		aws: a.AWS, cluster: a.settings.Cluster, revision: note.Revision, container: note.Before.Container, arn: note.ARN,
-		each: func(line unit.LogLine) { report.Info(ctx, "%s | %s", line.Source, line.Text) },
-	}
+	task := &oneOff{aws: a.AWS, cluster: a.settings.Cluster, revision: note.Revision, container: note.Before.Container, arn: note.ARN}
+	secrets := sync.OnceValue(func() *diag.Secrets { return rollout.PlainSecrets(task.definition) }) // it is read before any line
+	task.each = func(line unit.LogLine) { report.Info(ctx, "%s | %s", line.Source, secrets().Mask(line.Text)) }
 	over := func(outcome error) (bool, error) {
 		ctx, cancel := wait.ToRecord(ctx)
 		defer cancel()
@@ -108,17 +108,8 @@ func (a *applier) seeThrough(ctx context.Context, note beforeTask) (ended bool, 
 		return false, err
 	}
 	if _, failure := task.verdict(ctx, stopped, "the before: task"); failure != nil {
-		return over(withTail(failure, task.tail).With("the service was left as it was").Then("%s", cmp.Or(failure.Next, "fix the cause, then deploy again")))
+		return over(failure.With(rollout.QuoteLog(ctx, task.definition, task.tail)...).
+			With("the service was left as it was").Then("%s", cmp.Or(failure.Next, "fix the cause, then deploy again")))
 	}
 	return over(nil)
-}
-
-func withTail(failure *diag.Error, tail []string) *diag.Error {
-	if len(tail) > 0 {
-		failure = failure.With("last log lines:")
-	}
-	for _, line := range tail {
-		failure = failure.With(fmt.Sprintf("  %.500s", line))
-	}
-	return failure
 }

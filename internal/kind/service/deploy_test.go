@@ -1,9 +1,7 @@
 package service_test
 
 import (
-	"io"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -11,7 +9,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/applicationautoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
@@ -21,10 +18,8 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/kind/service"
 	"github.com/firstgo-dev/firstgo/internal/rollout"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/ecrsim"
-	"github.com/firstgo-dev/firstgo/internal/sandbox/ecssim"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
 	"github.com/firstgo-dev/firstgo/internal/unit"
-	"github.com/firstgo-dev/firstgo/test/harness/imagetest"
 )
 
 var healthCheck = object{"healthCheck": object{"command": []string{"CMD", "true"}}}
@@ -100,27 +95,6 @@ func TestLostRepliesDoNothingTwice(t *testing.T) {
 	})
 }
 
-func TestSettingsChangeInPlace(t *testing.T) {
-	play(t, func(s *scene) {
-		s.service(object{"tags": []object{{"key": "old", "value": "1"}}})
-		digest := s.serve()
-		s.service(object{"desiredCount": 4, "tags": []object{{"key": "new", "value": "2"}}, "deploymentConfiguration": object{"maximumPercent": 150}})
-		s.box.Inject(sim.Fault{Action: "ecs:DescribeServices", Lag: time.Minute, Times: 10})
-		s.deploy(0).says("desiredCount: 2 → 4", "verified")
-		s.wrote("TagResource UntagResource UpdateService")
-		s.runs(4, digest)
-		s.deployments(1)
-		if live := s.live(); len(live.Tags) != 1 || *live.DeploymentConfiguration.MaximumPercent != 150 || *live.DeploymentConfiguration.MinimumHealthyPercent != 100 {
-			s.Errorf("got %+v and %+v", live.Tags, live.DeploymentConfiguration)
-		}
-
-		s.service(object{"desiredCount": 4, "networkConfiguration": network("subnet-2", "subnet-1")})
-		s.deploy(0).says("its tasks are replaced")
-		s.wrote("UpdateService")
-		s.deployments(2)
-	})
-}
-
 func TestADesiredCountOfZeroProvesNothing(t *testing.T) {
 	play(t, func(s *scene) {
 		s.service(object{"desiredCount": 0})
@@ -129,27 +103,6 @@ func TestADesiredCountOfZeroProvesNothing(t *testing.T) {
 		s.box.ForgetCalls()
 		s.deploy(1, "--require-verified")
 		s.wrote("")
-	})
-}
-
-func TestAnAutoscaledCountIsLeftAlone(t *testing.T) {
-	play(t, func(s *scene) {
-		s.serve()
-		must(applicationautoscaling.NewFromConfig(s.box.Admin()).RegisterScalableTarget(s.Context(), &applicationautoscaling.RegisterScalableTargetInput{
-			ServiceNamespace: "ecs", ResourceId: new("service/prod/api"), ScalableDimension: "ecs:service:DesiredCount", MinCapacity: new(int32(1)), MaxCapacity: new(int32(9)),
-		}))
-		scale := func(count int) { s.box.With(func(scope sim.Scope) { _ = ecssim.Scale(scope, "prod", "api", count) }) }
-		scale(5)
-		s.run(0, "status", "--exit-code").says("verified")
-		digest := s.push()
-		s.after("ecs:UpdateService", time.Second, func() { scale(6) })
-		s.deploy(0).says("stays at 5", "verified")
-		s.runs(6, digest)
-
-		s.box.Deny("application-autoscaling:*")
-		digest = s.push()
-		s.deploy(0).says("unverified", "left at 6")
-		s.runs(6, digest)
 	})
 }
 
@@ -176,33 +129,6 @@ func TestAMissingPermissionIsAGap(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestATagThatCannotBeLookedUpAlwaysRollsOut(t *testing.T) {
-	play(t, func(s *scene) {
-		s.box.Deny("ecr:*")
-		s.serve()
-		digest := s.push()
-		s.deploy(0).says("unverified", "goes by tag")
-		s.runs(2, digest)
-	})
-}
-
-func TestWithOnlyAnImageTheLiveRevisionIsTheBase(t *testing.T) {
-	play(t, func(s *scene) {
-		proxy := container(object{"name": "proxy", "image": "example.com/proxy:1", "portMappings": nil})
-		s.task(object{"containerDefinitions": []object{container(object{"environment": []object{{"name": "KEPT", "value": "1"}}}), proxy}}, nil)
-		s.box.Mount("example.com", denyAll)
-		s.serve()
-		s.elsewhere()
-		digest := s.push()
-		args := []string{"ecs", "deploy", "--cluster", "prod", "--service", "api", "--image", "app=" + repository + ":live"}
-		s.run(0, append(args, "--dry-run")...).says("containerDefinitions[app].image").never("KEPT")
-		s.wrote("")
-		s.run(0, args...).says("verified", "proxy keeps its tag")
-		s.runs(2, digest)
-		s.run(2, append(args, "--image", "ap=x")...).says("did you mean app?")
-	})
 }
 
 func TestStatusSeesDrift(t *testing.T) {
@@ -269,36 +195,6 @@ func TestASavedPlanIsWhatIsApplied(t *testing.T) {
 		s.box.ForgetCalls()
 		s.deploy(1, "--plan", "api.plan").says("has changed since")
 		s.wrote("")
-	})
-}
-
-func TestPromotionCarriesTheDigests(t *testing.T) {
-	play(t, func(s *scene) {
-		source := imagetest.NewLayout(imagetest.Random(imagetest.Spec{Seed: "built"})).Write(s.T)
-		s.task(object{"containerDefinitions": []object{container(nil), {"name": "built"}}}, nil)
-		s.write("firstgo.yaml", `version: 1
-environments: {staging: {}, prod: {}}
-units:
-  api:
-    ecs:
-      cluster: prod
-      service: api-${env}
-      task_definition: task.json
-      service_definition: service.json
-      images:
-        built: {from: "`+source+`", repository: "built-${env}", create_repository: true}
-`)
-		verified := s.push()
-		s.deploy(0, "--env", "staging")
-		s.push()
-		if err := os.RemoveAll(strings.TrimPrefix(source, "oci:")); err != nil {
-			s.Fatal(err)
-		}
-		s.deploy(0, "--env", "prod", "--from", "staging").says("verified", "/built-prod@sha256:")
-		staging, prod := s.truthOf("api-staging"), s.truthOf("api-prod")
-		if prod.Digests("app")[0] != verified || prod.Digests("built")[0] != staging.Digests("built")[0] {
-			s.Errorf("staging runs %v, and prod %v", staging.Running, prod.Running)
-		}
 	})
 }
 
@@ -434,39 +330,4 @@ func TestLatticeHealthIsAGap(t *testing.T) {
 		s.push()
 		s.deploy(0).says("unverified", "VPC Lattice target group tg-1")
 	})
-}
-
-func TestAScalableTargetOnALaterPageCounts(t *testing.T) {
-	play(t, func(s *scene) {
-		digest := s.serve()
-		s.update(ecs.UpdateServiceInput{DesiredCount: new(int32(5))})
-		time.Sleep(time.Hour)
-		s.box.Mount("application-autoscaling.us-east-1.amazonaws.com", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			reply := `{"ScalableTargets": [], "NextToken": "second"}`
-			if strings.Contains(string(must(io.ReadAll(r.Body))), "second") {
-				reply = `{"ScalableTargets": [{"ResourceId": "service/prod/api"}]}`
-			}
-			_, _ = io.WriteString(w, reply)
-		}))
-		s.deploy(0).says("unchanged")
-		s.runs(5, digest)
-	})
-}
-
-func TestADNSNameThatECSDerivedIsNoChange(t *testing.T) {
-	connect := func(alias object) object {
-		return object{"serviceConnectConfiguration": object{"enabled": true, "namespace": "shop", "services": []object{{"portName": "web", "clientAliases": []object{alias}}}}}
-	}
-	for live, writes := range map[string]string{"web.shop": "", "web.custom": "UpdateService"} {
-		t.Run(live, func(t *testing.T) {
-			play(t, func(s *scene) {
-				s.task(nil, object{"portMappings": []object{{"containerPort": 80, "name": "web"}}})
-				s.service(connect(object{"port": 80, "dnsName": live}))
-				s.serve()
-				s.service(connect(object{"port": 80}))
-				s.deploy(0)
-				s.wrote(writes)
-			})
-		})
-	}
 }

@@ -26,14 +26,11 @@ type Exported struct {
 // Export reads a live service into definitions that are fit to commit: without
 // what ECS fills in, and such that deploying them changes nothing but a tag to its digest.
 func Export(ctx context.Context, target rollout.Service) (Exported, error) {
-	live, err := describe(ctx, target)
-	switch {
-	case err != nil:
+	live, err := describeActive(ctx, target)
+	if err != nil {
 		return Exported{}, err
-	case !rollout.Active(live):
-		return Exported{}, diag.Input("ecs-service-missing", "cluster %s has no active service %s", rollout.Short(target.Cluster), target)
-	case rollout.Controller(live) != "":
-		return Exported{}, rollout.Unsupported(target.String(), rollout.Controller(live))
+	} else if controller := rollout.Controller(live); controller != "" {
+		return Exported{}, rollout.Unsupported(target.String(), controller)
 	}
 	running, err := needRevision(ctx, target.AWS, aws.ToString(live.TaskDefinition), briefLag)
 	if err != nil {
@@ -55,7 +52,7 @@ func Export(ctx context.Context, target rollout.Service) (Exported, error) {
 	for _, container := range ecsjson.Objects(task, "containerDefinitions") {
 		name := ecsjson.Text(container, "name")
 		exported.Images[name] = ecsjson.Text(container, "image")
-		names := keysOf(ecsjson.Object(container, "logConfiguration", "options"))
+		names := append(keysOf(ecsjson.Object(container, "logConfiguration", "options")), keysOf(ecsjson.Object(container, "dockerLabels"))...)
 		for _, variable := range ecsjson.Objects(container, "environment") {
 			names = append(names, ecsjson.Text(variable, "name"))
 		}

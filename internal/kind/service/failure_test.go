@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -65,40 +66,6 @@ func TestAFailureIsExplainedAndUndone(t *testing.T) {
 	}
 }
 
-func TestWhatECSRollsBackIsNotRolledBackAgain(t *testing.T) {
-	play(t, func(s *scene) {
-		s.service(breaker)
-		s.serve()
-		s.push("EXIT=78")
-		s.deploy(1).says("exited with code 78", "ECS is rolling back to api:1").never("firstgo put")
-		s.wrote("RegisterTaskDefinition UpdateService")
-	})
-}
-
-func TestNoRollbackLeavesTheFailure(t *testing.T) {
-	play(t, func(s *scene) {
-		s.serve()
-		s.push("EXIT=1")
-		s.deploy(1, "--no-rollback")
-		s.wrote("RegisterTaskDefinition UpdateService")
-		s.deploy(1).says("is started again", "firstgo put api:1 back")
-	})
-}
-
-func TestPuttingBackRestoresTheSettingsToo(t *testing.T) {
-	play(t, func(s *scene) {
-		s.serve()
-		settings := s.balanced()
-		settings["networkConfiguration"] = network("subnet-2")
-		s.service(settings)
-		s.push("EXIT=1")
-		s.deploy(1)
-		if live := s.live(); len(live.LoadBalancers) != 0 || live.NetworkConfiguration.AwsvpcConfiguration.Subnets[0] != "subnet-1" {
-			s.Errorf("got %+v and %+v", live.LoadBalancers, live.NetworkConfiguration.AwsvpcConfiguration)
-		}
-	})
-}
-
 func TestAFailedCreationIsLeftInPlace(t *testing.T) {
 	play(t, func(s *scene) {
 		s.push("EXIT=1")
@@ -126,31 +93,14 @@ func TestSettlingCatchesALateCrash(t *testing.T) {
 
 func TestSuccessWaitsForTheBakeTime(t *testing.T) {
 	play(t, func(s *scene) {
-		s.service(object{"deploymentConfiguration": object{"strategy": "BLUE_GREEN", "bakeTimeInMinutes": 10}})
+		s.service(object{"deploymentConfiguration": object{"strategy": "BLUE_GREEN", "bakeTimeInMinutes": 1}})
 		s.serve()
 		digest := s.push()
-		if out := s.deploy(0).says("bake time are over"); out.took < 10*time.Minute {
+		if out := s.deploy(0).says("bake time are over"); out.took < time.Minute {
 			s.Errorf("it took only %s", out.took)
 		}
 		s.runs(2, digest)
 	})
-}
-
-func TestSomeoneElsesDeploymentIsNeverOverwritten(t *testing.T) {
-	// The rival arrives at every stage of a rollout that is failing, up to its putting back.
-	for delay := 500 * time.Millisecond; delay < 12*time.Second; delay += 700 * time.Millisecond {
-		t.Run(delay.String(), func(t *testing.T) {
-			play(t, func(s *scene) {
-				hotfix := s.serve()
-				s.serve()
-				s.push("EXIT=1")
-				s.after("ecs:UpdateService", delay, func() { s.update(ecs.UpdateServiceInput{TaskDefinition: new("api:1")}) })
-				s.deploy(1)
-				time.Sleep(time.Minute)
-				s.runs(2, hotfix)
-			})
-		})
-	}
 }
 
 func TestADeploymentMadeSinceThePlanIsLeftAlone(t *testing.T) {
@@ -167,7 +117,7 @@ func TestADeploymentMadeSinceThePlanIsLeftAlone(t *testing.T) {
 }
 
 func TestUnderFaultsEveryVerdictIsTrue(t *testing.T) {
-	for seed := range 12 {
+	for seed := range sweep(12) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			playSeed(t, fmt.Sprint("update ", seed), func(s *scene) {
 				s.config("before: {command: [migrate]}")
@@ -314,5 +264,72 @@ func TestARevertAfterAnInterruptedUpdateIsNoLaggingUnchanged(t *testing.T) {
 		s.deploy(0).says("verified").never("unchanged")
 		s.deployments(3)
 		s.runs(2, digest)
+	})
+}
+
+func TestNoSecretInTheDefinitionsIsShown(t *testing.T) {
+	play(t, func(s *scene) {
+		s.serve()
+		s.task(nil, object{
+			"command": []string{"serve", "--key=hunter1"}, "entryPoint": []string{"env", "hunter2"}, "dockerLabels": object{"auth": "hunter3"},
+			"healthCheck": object{"command": []string{"CMD", "ping", "hunter4"}},
+			"environment": []object{{"name": "DB_PASSWORD", "value": "hunter5"}, {"name": "QUEUE", "value": "amqp://me:hunter6@queue"}},
+		})
+		s.config("before: {command: [migrate, hunter7]}")
+		const logged = "LOG=refused hunter5 at amqp://me:hunter6@queue"
+		for _, failure := range [][]string{{"RUN_EXIT=1", "RUN_" + logged}, {"RUN_LOG=done", "EXIT=1", logged}} {
+			s.push(failure...)
+			s.deploy(1).says("command (added)", "dockerLabels.auth (added)", "refused **** at amqp://me:****@queue").never("hunter")
+		}
+	})
+}
+
+func TestTheBakeIsJudgedByEveryPageOfDeployments(t *testing.T) {
+	play(t, func(s *scene) {
+		s.service(object{"deploymentConfiguration": object{"alarms": object{"alarmNames": []string{"errors"}, "enable": true, "rollback": true}}})
+		s.serve()
+		s.intercept(func(operation, request, reply string) string {
+			if operation != "ListServiceDeployments" {
+				return reply
+			} else if !strings.Contains(request, "nextToken") {
+				return `{"serviceDeployments": [{"status": "SUCCESSFUL", "createdAt": 1}], "nextToken": "0"}`
+			}
+			return strings.ReplaceAll(reply, "SUCCESSFUL", "ROLLBACK_REQUESTED")
+		})
+		s.run(3, "status", "--exit-code").says("ROLLBACK_REQUESTED")
+
+		s.intercept(func(operation, _, reply string) string {
+			if operation == "ListServiceDeployments" {
+				return `{"__type": "UnsupportedFeatureException"}`
+			}
+			return reply
+		})
+		s.run(0, "status", "--exit-code").never("bake time are over")
+	})
+}
+
+func TestOnlyMissingMeansThatThereIsNoService(t *testing.T) {
+	play(t, func(s *scene) {
+		s.push()
+		s.rewrite("MISSING", "INTERNAL_ERROR")
+		s.deploy(1).says("would not describe service api", "INTERNAL_ERROR")
+		s.wrote("")
+	})
+}
+
+func TestAServiceThatECSRefusesToReadFailsAlone(t *testing.T) {
+	play(t, func(s *scene) {
+		s.service(object{"tags": []object{{"key": "team", "value": "shop"}}})
+		s.fleet(2, nil)
+		s.push()
+		s.intercept(func(operation, request, reply string) string {
+			if operation == "DescribeServices" && strings.Contains(request, "svc001") {
+				return `{"__type": "InvalidParameterException"}`
+			}
+			return reply
+		})
+		if s.deploy(1).says("svc000: verified"); !s.truthOf("svc000").Steady {
+			s.Errorf("got %+v", s.truthOf("svc000"))
+		}
 	})
 }

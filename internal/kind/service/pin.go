@@ -19,6 +19,8 @@ import (
 type pins struct {
 	artifacts unit.Artifacts
 	digests   map[string][]string
+	// unlisted names the containers whose digest could not be looked up.
+	unlisted []string
 	// loose says that an image could not be pinned, so only a new deployment is sure to pick it up.
 	loose bool
 	notes []string
@@ -35,6 +37,8 @@ type pinning struct {
 	keepTags bool
 	// force says that ECS is about to look those tags up again.
 	force bool
+	// restoring says that the task is a receipt's, and should run what it ran then.
+	restoring bool
 }
 
 // pin publishes the images, and writes each one's digest into task.
@@ -61,7 +65,10 @@ func (s *service) pin(ctx context.Context, task ecsjson.Doc, how pinning) (pins,
 		}
 		container["image"] = written
 		keepTag := how.keepTags && !supplied && ref.Digest == ""
-		if keepTag && !how.force {
+		if keepTag && how.restoring {
+			p.gaps = append(p.gaps, fmt.Sprintf("container %s goes by the tag %s, which may have moved since", name, written))
+			continue
+		} else if keepTag && !how.force {
 			p.notes = append(p.notes, fmt.Sprintf("container %s keeps its tag, %s, which is not pinned or checked", name, written))
 			continue
 		}
@@ -76,7 +83,7 @@ func (s *service) pin(ctx context.Context, task ecsjson.Doc, how pinning) (pins,
 		p.digests[name] = resolved.Digests()
 		if own, err := resolved.For(how.platform); err != nil {
 			return p, err
-		} else if resolved.IsIndex && how.platform != (image.Platform{}) {
+		} else if resolved.IsIndex && how.platform.OS == "linux" { // an index may hold an image for each version of Windows
 			p.digests[name] = []string{resolved.Reference.Digest, own.Digest}
 		}
 		if !keepTag {
@@ -86,7 +93,7 @@ func (s *service) pin(ctx context.Context, task ecsjson.Doc, how pinning) (pins,
 			p.artifacts = append(p.artifacts, unit.Artifact{Name: name, Digest: resolved.Reference.Digest, Size: given.Size, Location: resolved.Reference.String()})
 		}
 	}
-	if len(p.digests) == 0 && len(p.artifacts) == 0 && len(p.gaps) == 0 {
+	if len(p.digests) == 0 && len(p.gaps) == 0 {
 		p.gaps = append(p.gaps, "no image is named by digest, so what the tasks run was not checked")
 	}
 	return p, nil
@@ -107,7 +114,7 @@ func (s *service) resolve(ctx context.Context, ref image.Reference, justPushed b
 func (p *pins) unresolved(container string, ref image.Reference, err error) {
 	reason := diag.From(err).Summary
 	if ref.Digest != "" {
-		// The revision pins it. It may be an index, whose members are unknown, so no digest can be held against a task.
+		p.digests[container], p.unlisted = []string{ref.Digest}, append(p.unlisted, container)
 		p.artifacts = append(p.artifacts, unit.Artifact{Name: container, Digest: ref.Digest, Location: ref.WithDigest(ref.Digest).String()})
 		p.notes = append(p.notes, fmt.Sprintf("the image of container %s was not looked up: %s", container, reason))
 		return

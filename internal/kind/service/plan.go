@@ -70,7 +70,7 @@ type planner struct {
 func (s *service) Plan(ctx context.Context, request unit.Request) (unit.Plan, error) {
 	p := &planner{service: s, request: request}
 	err := p.run(ctx)
-	if len(request.Pending) > 0 && (noCluster(err) || errors.Is(err, errAbsent) || errors.Is(err, image.ErrNoRepository)) {
+	if len(request.Pending) > 0 && (rollout.NoCluster(err) || errors.Is(err, errAbsent) || errors.Is(err, image.ErrNoRepository)) {
 		err = diag.New("dependency-not-deployed", "%s; %s may create it", diag.From(err).Summary, diag.List(request.Pending, 3)).Because(unit.ErrDeferred)
 	}
 	return p.plan, err
@@ -91,13 +91,14 @@ func (p *planner) run(ctx context.Context) (err error) {
 	if err := p.readWanted(ctx); err != nil {
 		return err
 	}
+	p.dropDaemonCount()
 	effective := ecsjson.Clone(p.has)
 	maps.Copy(effective, p.wanted)
 	if len(ecsjson.Objects(effective, "capacityProviderStrategy")) > 0 {
 		delete(effective, "launchType")
 	}
 	if p.live != nil {
-		if err := p.refuseFixed(diffSettings(p.has, p.wanted), p.wanted, aws.ToString(p.live.RoleArn), p.files.service); err != nil {
+		if err := p.refuseFixed(diffSettings(p.has, p.wanted, p.task), p.wanted, aws.ToString(p.live.RoleArn), p.files.service); err != nil {
 			return err
 		}
 	}
@@ -134,7 +135,7 @@ func (p *planner) run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	p.plan.Sensitive = ecsjson.HasPrivate(p.steps.Register) || ecsjson.HasPrivate(effective) || ecsjson.HasPrivate(p.has)
+	p.plan.Sensitive = p.steps.Before != nil || ecsjson.HasPrivate(p.steps.Register) || ecsjson.HasPrivate(effective) || ecsjson.HasPrivate(p.has)
 	p.plan.Payload, err = json.Marshal(p.steps)
 	return err
 }
@@ -188,8 +189,7 @@ func (p *planner) readWanted(ctx context.Context) (err error) {
 	}
 	switch {
 	case p.live == nil && (p.files.service.Doc == nil || p.files.task.Doc == nil && named == ""):
-		return diag.Input("ecs-service-missing", "cluster %s has no active service %s", rollout.Short(p.settings.Cluster), p.ecs()).
-			Then("check the name, or deploy it with both a task definition and a service definition to create it")
+		return missingService(p.ecs()).Then("check the name, or deploy it with both a task definition and a service definition to create it")
 	case p.files.task.Doc != nil:
 		p.task = ecsjson.Clone(p.files.task.Doc)
 		return nil
@@ -207,12 +207,13 @@ func (p *planner) readWanted(ctx context.Context) (err error) {
 }
 
 func (p *planner) pinImages(ctx context.Context, platform image.Platform) (loose bool, err error) {
-	how := pinning{platform: platform, keepTags: p.files.task.Doc == nil, force: p.request.Force}
+	how := pinning{platform: platform, keepTags: p.files.task.Doc == nil, force: p.request.Force, restoring: p.request.Restore != nil}
 	if p.request.Restore == nil {
 		how.images, how.given = p.settings.Images, p.request.Artifacts
 	}
 	pinned, err := p.pin(ctx, p.task, how)
-	p.steps.Artifacts, p.steps.Record.Digests, p.steps.Record.Gaps = pinned.artifacts, pinned.digests, pinned.gaps
+	p.steps.Artifacts, p.steps.Record.Gaps = pinned.artifacts, pinned.gaps
+	p.steps.Record.Digests, p.steps.Record.Unlisted = pinned.digests, pinned.unlisted
 	p.note(pinned.notes...)
 	return pinned.loose, err
 }
@@ -249,7 +250,7 @@ func (p *planner) planBefore(settings ecsjson.Doc) {
 	before := *p.settings.Before
 	before.Container, _ = chooseContainer(p.task, before.Container) // checked with the task definition
 	p.steps.Before, p.steps.Placement = &before, placementOf(settings)
-	p.note(fmt.Sprintf("first, container %s of the new revision runs once: %s", before.Container, strings.Join(before.Command, " ")))
+	p.note(fmt.Sprintf("first, the before: command runs once, in container %s of the new revision", before.Container)) // it may hold a secret
 }
 
 func (p *planner) planCreate() {

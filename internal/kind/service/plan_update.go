@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -20,7 +19,7 @@ func (p *planner) planUpdate(ctx context.Context, moves, loose bool) {
 		p.note(leftAlone(p.has, p.wanted)...)
 	}
 	p.yieldCount(ctx)
-	fields := diffSettings(p.has, p.wanted)
+	fields := diffSettings(p.has, p.wanted, p.task)
 	var keys []string
 	restarts := false
 	for i, field := range fields {
@@ -86,28 +85,6 @@ func (p *planner) failedLast(deployment string) bool {
 	}
 	known, _ := recordOf(last.Applied) // a failed run may have got nowhere
 	return known.Deployment.ID == deployment
-}
-
-// yieldCount drops the file's desired count where setting it might undo autoscaling.
-func (p *planner) yieldCount(ctx context.Context) {
-	if p.live.SchedulingStrategy == types.SchedulingStrategyDaemon {
-		delete(p.wanted, "desiredCount")
-	}
-	if count := p.wanted["desiredCount"]; count == nil || count == float64(p.live.DesiredCount) {
-		return
-	}
-	switch p.countOwner(ctx) {
-	case ownedByFile:
-		return
-	case ownedByAutoscaling:
-		p.note(fmt.Sprintf("the desired count stays at %d, since autoscaling sets it", p.live.DesiredCount))
-	case ownerUnknown:
-		gap := fmt.Sprintf("the desired count was left at %d rather than set to %v, since application-autoscaling:DescribeScalableTargets could not say whether it is autoscaled",
-			p.live.DesiredCount, p.wanted["desiredCount"])
-		p.note(gap)
-		p.steps.Record.Gaps = append(p.steps.Record.Gaps, gap)
-	}
-	delete(p.wanted, "desiredCount")
 }
 
 func (p *planner) planTags() {

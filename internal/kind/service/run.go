@@ -121,11 +121,9 @@ func (job Job) prepare(ctx context.Context, o Options, journal unit.Journal, tas
 	}
 	settings := ecsjson.Doc{}
 	if job.Service != "" {
-		live, err := describe(ctx, s.ecs())
+		live, err := describeActive(ctx, s.ecs())
 		if err != nil {
 			return nil, err
-		} else if !rollout.Active(live) {
-			return nil, diag.Input("ecs-service-missing", "cluster %s has no active service %s", rollout.Short(job.Cluster), s.ecs())
 		}
 		if settings, err = ecsjson.OfService(live); err != nil {
 			return nil, err

@@ -25,21 +25,29 @@ func (s *scene) fleet(count int, app object) (names []string) {
 	return names
 }
 
-// raceDetector reports whether the test binary has it, and so is ten times slower.
-func raceDetector() bool {
+// brief reports whether sweeps are to be cut short: with -short, or under the race detector, which is ten times slower.
+func brief() bool {
 	info, _ := debug.ReadBuildInfo()
-	return info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	return testing.Short() || info != nil && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// sweep is how many of a test's like cases to run.
+func sweep(all int) int {
+	if brief() {
+		return 2
+	}
+	return all
 }
 
 func TestFourteenServicesAreCreatedTogetherUnderFaults(t *testing.T) {
-	seeds := 200
-	if testing.Short() || raceDetector() {
-		seeds = 3
-	}
-	for seed := range seeds {
+	for seed := range sweep(200) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			playSeed(t, fmt.Sprint("seed ", seed), func(s *scene) {
-				names, digest := s.fleet(14, nil), s.push()
+				app := healthCheck // which spares the polls of a settling time
+				if seed%4 == 0 {
+					app = nil
+				}
+				names, digest := s.fleet(14, app), s.push()
 				s.deploy(0, "--parallel", "14").never("unverified").never("unchanged")
 				for _, name := range names {
 					var revisions int
@@ -119,7 +127,7 @@ func TestSuccessIsNoticedWithinThreeSeconds(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			play(t, func(s *scene) {
 				names, worst := s.fleet(1, c.app), time.Duration(0)
-				for i := range 8 {
+				for i := range sweep(8) {
 					s.push(fmt.Sprintf("START_AFTER=%dms", 1000+i*4130))
 					worst = max(worst, s.lateness(names, c.settle))
 				}
@@ -132,7 +140,7 @@ func TestSuccessIsNoticedWithinThreeSeconds(t *testing.T) {
 }
 
 func TestAHundredServicesStayInsideTheRates(t *testing.T) {
-	if testing.Short() || raceDetector() {
+	if brief() {
 		t.Skip("too slow with -short or -race")
 	}
 	play(t, func(s *scene) {

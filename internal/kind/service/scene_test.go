@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -252,4 +255,33 @@ func (s *scene) elsewhere(names ...string) {
 		}
 	}
 	s.Chdir(dir)
+}
+
+// rewrite edits ECS's replies, by pairs of old and new text, into what AWS may say and the sandbox does not.
+func (s *scene) rewrite(pairs ...string) {
+	s.intercept(func(_, _, reply string) string { return strings.NewReplacer(pairs...).Replace(reply) })
+}
+
+// intercept passes each of ECS's replies through edit. One that then names an exception is a refusal.
+func (s *scene) intercept(edit func(operation, request, reply string) string) {
+	s.box.Mount("ecs.us-east-1.amazonaws.com", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		request, recorder := must(io.ReadAll(r.Body)), httptest.NewRecorder()
+		r.Host, r.Body = r.Host+":443", io.NopCloser(bytes.NewReader(request))
+		s.box.ServeHTTP(recorder, r)
+		_, operation, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
+		reply := edit(operation, string(request), recorder.Body.String())
+		if recorder.Code == http.StatusOK && strings.Contains(reply, `"__type"`) {
+			recorder.Code = http.StatusBadRequest
+		}
+		w.WriteHeader(recorder.Code)
+		_, _ = io.WriteString(w, reply)
+	}))
+}
+
+// register makes a revision that goes by tag, as another tool would.
+func (s *scene) register(family string, mode types.NetworkMode) {
+	must(s.ecs.RegisterTaskDefinition(s.Context(), &ecs.RegisterTaskDefinitionInput{
+		Family: &family, NetworkMode: mode, Cpu: new("256"), Memory: new("512"), ExecutionRoleArn: new("execution"),
+		ContainerDefinitions: []types.ContainerDefinition{{Name: new("app"), Image: new(repository + ":live"), PortMappings: []types.PortMapping{{ContainerPort: new(int32(80))}}}},
+	}))
 }

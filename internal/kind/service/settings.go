@@ -1,15 +1,10 @@
 package service
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/aws/aws-sdk-go-v2/service/applicationautoscaling"
-	scalingtypes "github.com/aws/aws-sdk-go-v2/service/applicationautoscaling/types"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/kind/service/ecsjson"
@@ -36,8 +31,12 @@ var (
 func unset(key string) any {
 	switch key {
 	case "capacityProviderStrategy", "loadBalancers", "placementConstraints", "placementStrategy",
-		"serviceRegistries", "volumeConfigurations", "vpcLatticeConfigurations":
+		"serviceRegistries", "volumeConfigurations", "vpcLatticeConfigurations", "lifecycleHooks":
 		return []any{}
+	case "alarms":
+		return ecsjson.Doc{"alarmNames": []any{}, "enable": false, "rollback": false}
+	case "earlySuccessCriteria":
+		return ecsjson.Doc{"enable": false}
 	case "serviceConnectConfiguration":
 		return ecsjson.Doc{"enabled": false}
 	case "enableExecuteCommand", "enableECSManagedTags":
@@ -64,57 +63,14 @@ func topKey(field unit.Field) string {
 }
 
 // diffSettings compares the settings that wanted names with the live ones. What it leaves out is not its business.
-func diffSettings(live, wanted ecsjson.Doc) []unit.Field {
+// task is the definition that goes with them, or nil.
+func diffSettings(live, wanted, task ecsjson.Doc) []unit.Field {
 	live, wanted = ecsjson.Pick(live, keysOf(wanted)...), without(wanted, "role")
 	if config := ecsjson.Object(live, "deploymentConfiguration"); config != nil {
 		live["deploymentConfiguration"] = ecsjson.Pick(config, keysOf(ecsjson.Object(wanted, "deploymentConfiguration"))...)
 	}
-	// ECS may show what LATEST stands for, on Linux and on Windows.
-	if wanted["platformVersion"] == "LATEST" && (live["platformVersion"] == "1.4.0" || live["platformVersion"] == "1.0.0") {
-		live["platformVersion"] = "LATEST"
-	}
-	dropDerivedDNSNames(ecsjson.Object(live, "serviceConnectConfiguration"), ecsjson.Object(wanted, "serviceConnectConfiguration"))
-	if namespaceIsOpaque(live, wanted) {
-		delete(ecsjson.Object(live, "serviceConnectConfiguration"), "namespace")
-		delete(ecsjson.Object(wanted, "serviceConnectConfiguration"), "namespace")
-	}
+	dropFilledIn(live, wanted, task)
 	return ecsjson.Diff(live, wanted)
-}
-
-// dropDerivedDNSNames takes out of a live Service Connect configuration each dnsName that
-// wanted leaves to ECS, and that is the DISCOVERY-NAME.NAMESPACE which ECS then fills in.
-func dropDerivedDNSNames(live, wanted ecsjson.Doc) {
-	namespace := ecsjson.Text(wanted, "namespace")
-	unnamed := namespace == "" || strings.HasPrefix(namespace, "arn:")
-	for _, has := range ecsjson.Objects(live, "services") {
-		port, services := ecsjson.Text(has, "portName"), ecsjson.Objects(wanted, "services")
-		at := slices.IndexFunc(services, func(service ecsjson.Doc) bool { return service["portName"] == port })
-		if at < 0 {
-			continue
-		}
-		asked := ecsjson.Objects(services[at], "clientAliases")
-		for i, alias := range ecsjson.Objects(has, "clientAliases") {
-			rest, derived := strings.CutPrefix(ecsjson.Text(alias, "dnsName"), cmp.Or(ecsjson.Text(has, "discoveryName"), port)+".")
-			if derived && (unnamed || rest == namespace) && i < len(asked) && asked[i]["dnsName"] == nil {
-				delete(alias, "dnsName")
-			}
-		}
-	}
-}
-
-// namespaceIsOpaque reports whether ECS shows an ARN for a Service Connect namespace that was given by name, or not at all.
-func namespaceIsOpaque(live, wanted ecsjson.Doc) bool {
-	isARN := func(doc ecsjson.Doc) bool {
-		return strings.HasPrefix(ecsjson.Text(doc, "serviceConnectConfiguration", "namespace"), "arn:")
-	}
-	return isARN(live) && ecsjson.Get(wanted, "serviceConnectConfiguration", "enabled") == true && !isARN(wanted)
-}
-
-// filledInByECS reports whether a field that only the live service has is one for which ECS derives a value.
-func filledInByECS(field unit.Field) bool {
-	return field.Old != "" && field.New == "" && slices.ContainsFunc(
-		[]string{".dnsName", ".timeout.", ".managedEBSVolume.", ".lifecycleHooks[", "canaryConfiguration.", "linearConfiguration."},
-		func(part string) bool { return strings.Contains(field.Name, part) })
 }
 
 // refuseFixed explains a change that only a new service could have.
@@ -146,13 +102,21 @@ func updateFor(keys []string, live, wanted ecsjson.Doc) (update, undo ecsjson.Do
 		}
 		maps.Copy(merged, config)
 		update["deploymentConfiguration"] = merged
+		if before := ecsjson.Object(undo, "deploymentConfiguration"); before != nil {
+			unsetMissing(before, keysOf(config))
+		}
 	}
+	unsetMissing(undo, keys)
+	return update, undo
+}
+
+// unsetMissing has undo take away those of keys that it lacks, since ECS keeps what an update leaves out.
+func unsetMissing(undo ecsjson.Doc, keys []string) {
 	for _, key := range keys {
 		if undo[key] == nil && unset(key) != nil {
 			undo[key] = unset(key)
 		}
 	}
-	return update, undo
 }
 
 // leftAlone points out live settings that someone may believe they removed by deleting them from the file.
@@ -168,33 +132,4 @@ func leftAlone(live, wanted ecsjson.Doc) (notes []string) {
 		notes = append(notes, "a change of Service Connect namespace is noticed only if the file gives its ARN")
 	}
 	return notes
-}
-
-// owner says who decides a service's desired count.
-type owner int
-
-const (
-	ownedByFile owner = iota
-	ownedByAutoscaling
-	ownerUnknown
-)
-
-func (s *service) countOwner(ctx context.Context) owner {
-	cfg, err := s.AWS.Config(ctx)
-	if err != nil {
-		return ownerUnknown
-	}
-	pages := applicationautoscaling.NewDescribeScalableTargetsPaginator(applicationautoscaling.NewFromConfig(cfg), &applicationautoscaling.DescribeScalableTargetsInput{
-		ServiceNamespace: scalingtypes.ServiceNamespaceEcs,
-		ResourceIds:      []string{fmt.Sprintf("service/%s/%s", rollout.Short(s.settings.Cluster), s.ecs())},
-	})
-	for pages.HasMorePages() { // an empty page need not be the last
-		switch page, err := pages.NextPage(ctx); {
-		case err != nil:
-			return ownerUnknown
-		case len(page.ScalableTargets) > 0:
-			return ownedByAutoscaling
-		}
-	}
-	return ownedByFile
 }

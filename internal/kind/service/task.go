@@ -73,7 +73,7 @@ func (t *oneOff) start(ctx context.Context, placement ecsjson.Doc, override type
 	return wait.For(ctx, wait.Options{What: "ECS to start the task", Lag: briefLag}, func(ctx context.Context) error {
 		out, err := client.RunTask(ctx, input)
 		switch {
-		case noCluster(err):
+		case rollout.NoCluster(err):
 			return wait.Lagging(missingCluster(t.cluster, err))
 		case err != nil && rollout.UnknownRevision(err):
 			return wait.Lagging(err)
@@ -147,33 +147,25 @@ func (t *oneOff) follow(ctx context.Context) (task types.Task, err error) {
 				Because(errTaskLost).Then("see its log before you run it again"))
 		}
 		task = out.Tasks[0]
-		if log.drain(ctx, task); rollout.Gone(task) || t.containerIn(task).ExitCode != nil && aws.ToString(t.containerIn(task).LastStatus) == "STOPPED" {
+		log.drain(ctx, task)
+		if container := rollout.ContainerOf(task, t.container); rollout.Gone(task) || container.ExitCode != nil && aws.ToString(container.LastStatus) == "STOPPED" {
 			return nil
 		}
 		t.outlived = t.outlived || t.definition != nil && len(t.essentialsEnded(task)) > 0
 		return wait.NotYet("%s", strings.ToLower(aws.ToString(task.LastStatus)))
 	})
-	if err == nil && t.containerIn(task).ExitCode != nil {
+	if err == nil && rollout.ContainerOf(task, t.container).ExitCode != nil {
 		log.finish(ctx, task)
-		if at := t.indexOf(t.container); at >= 0 && !rollout.Essential(t.definition.ContainerDefinitions[at]) && !rollout.Gone(task) {
+		if !rollout.Essential(t.definition, t.container) && !rollout.Gone(task) {
 			t.stop(ctx, "the command has ended") // the other containers would run for ever
 		}
 	}
 	return task, err
 }
 
-func (t *oneOff) containerIn(task types.Task) types.Container {
-	for _, container := range task.Containers {
-		if aws.ToString(container.Name) == t.container {
-			return container
-		}
-	}
-	return types.Container{Name: &t.container}
-}
-
 // verdict returns the container's exit code, which is nil if it never ran, and an error unless the command ran to a good end.
 func (t *oneOff) verdict(ctx context.Context, task types.Task, what string) (*int32, *diag.Error) {
-	container, reason := t.containerIn(task), ""
+	container, reason := rollout.ContainerOf(task, t.container), ""
 	if task.StoppedReason != nil {
 		reason = "stopped: " + *task.StoppedReason
 	}
@@ -200,8 +192,8 @@ func (t *oneOff) verdict(ctx context.Context, task types.Task, what string) (*in
 // essentialsEnded returns the other containers that have ended, and whose end stops the task.
 func (t *oneOff) essentialsEnded(task types.Task) []types.Container {
 	return slices.DeleteFunc(slices.Clone(task.Containers), func(other types.Container) bool {
-		at := t.indexOf(aws.ToString(other.Name))
-		return other.ExitCode == nil || aws.ToString(other.Name) == t.container || at >= 0 && !rollout.Essential(t.definition.ContainerDefinitions[at])
+		name := aws.ToString(other.Name)
+		return other.ExitCode == nil || name == t.container || !rollout.Essential(t.definition, name)
 	})
 }
 
@@ -214,13 +206,6 @@ func (t *oneOff) cutShortBy(task types.Task) (types.Container, bool) {
 		}
 	}
 	return types.Container{}, false
-}
-
-func (t *oneOff) indexOf(container string) int {
-	if t.definition == nil {
-		return -1
-	}
-	return slices.IndexFunc(t.definition.ContainerDefinitions, func(c types.ContainerDefinition) bool { return aws.ToString(c.Name) == container })
 }
 
 func (t *oneOff) stop(ctx context.Context, reason string) {

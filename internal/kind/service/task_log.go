@@ -34,15 +34,14 @@ type taskLog struct {
 
 // drain reports whether there were new lines.
 func (l *taskLog) drain(ctx context.Context, task types.Task) bool {
-	if l.off || task.StartedAt == nil && l.containerIn(task).ExitCode == nil && l.containerIn(task).RuntimeId == nil {
+	if container := rollout.ContainerOf(task, l.container); l.off || task.StartedAt == nil && container.ExitCode == nil && container.RuntimeId == nil {
 		return false
 	}
 	var err error
 	if l.definition == nil {
 		l.definition, err = rollout.Service{AWS: l.aws}.TaskDefinition(ctx, aws.ToString(task.TaskDefinitionArn))
 	}
-	if at := l.indexOf(l.container); l.cursor == nil && at >= 0 {
-		container := l.definition.ContainerDefinitions[at]
+	if container, defined := rollout.Defined(l.definition, l.container); l.cursor == nil && defined {
 		if stream, found := logs.OfTask(task, container); found {
 			l.cursor = &logs.Cursor{Stream: stream}
 		} else if _, logged := logs.OfContainer(container); !logged {
@@ -57,7 +56,7 @@ func (l *taskLog) drain(ctx context.Context, task types.Task) bool {
 			l.each(line)
 		})
 	}
-	if cloud.Denied(err) {
+	if cloud.Code(err) != "" && !cloud.Transient(err) && !rollout.UnknownRevision(err) {
 		report.Warn(ctx, "the task's output cannot be shown: %s", cloud.Message(err))
 		l.off = true
 	}

@@ -2,9 +2,6 @@ package service_test
 
 import (
 	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -24,7 +21,7 @@ func (s *scene) runTask(status int, args ...string) *output {
 }
 
 func TestATaskStreamsItsLogOnceAndToTheEnd(t *testing.T) {
-	for _, seed := range []string{"", "1", "2", "3", "4", "5", "6", "7"} {
+	for _, seed := range []string{"", "1", "2", "3", "4", "5", "6", "7"}[:sweep(8)] {
 		t.Run(seed, func(t *testing.T) {
 			playSeed(t, seed, func(s *scene) {
 				s.push("RUN_LOG=<one>\n<two>\n<three>", "RUN_TIME=10s")
@@ -85,21 +82,10 @@ func TestACommandInASidecarLeavesNoTaskBehind(t *testing.T) {
 	})
 }
 
-// exitsCleanly has every container that ECS stops exit with 0, as a program that handles SIGTERM does.
-func (s *scene) exitsCleanly() {
-	s.box.Mount("ecs.us-east-1.amazonaws.com", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		reply := httptest.NewRecorder()
-		r.Host += ":443"
-		s.box.ServeHTTP(reply, r)
-		w.WriteHeader(reply.Code)
-		_, _ = io.WriteString(w, strings.ReplaceAll(reply.Body.String(), `"exitCode":143`, `"exitCode":0`))
-	}))
-}
-
 func TestAMigrationThatASidecarCutShortIsNoSuccess(t *testing.T) {
 	play(t, func(s *scene) {
 		good := s.serve()
-		s.exitsCleanly()
+		s.rewrite(`"exitCode":143`, `"exitCode":0`) // as a program that handles SIGTERM does
 		s.config("before: {command: [migrate], container: app}")
 		s.push("RUN_TIME=10m")
 		beside := func(runTime string) {
@@ -184,5 +170,21 @@ func TestLogsOfAService(t *testing.T) {
 		if out := s.run(0, "logs", "api", "--follow", "--timeout", "1m").says(" app/"); strings.Count(out.text.String(), "listening") != 2 {
 			s.Errorf("want one line from each task:\n%s", &out.text)
 		}
+	})
+}
+
+func TestAnAgentThatAWSAddsCutsNoTaskShort(t *testing.T) {
+	play(t, func(s *scene) {
+		s.push()
+		s.rewrite(`"containers":[`, `"containers":[{"name":"aws-guardduty-agent-x","lastStatus":"STOPPED","exitCode":1},`)
+		s.runTask(0, "--", "migrate")
+	})
+}
+
+func TestALogThatCannotBeReadIsSaidToBe(t *testing.T) {
+	play(t, func(s *scene) {
+		s.push()
+		s.box.Inject(sim.Fault{Action: "logs:GetLogEvents", Times: sim.Always, Err: &sim.Error{Status: 400, Code: "InvalidOperationException"}})
+		s.runTask(0).says("output cannot be shown: InvalidOperationException")
 	})
 }

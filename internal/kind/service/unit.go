@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -47,6 +46,10 @@ type record struct {
 	// Created tells the service from a deleted namesake.
 	Created time.Time           `json:"service_created,omitzero"`
 	Digests map[string][]string `json:"digests,omitempty"`
+	// Unlisted names the containers whose digest could not be looked up.
+	Unlisted []string `json:"unlisted,omitempty"`
+	// Edited is when the service was changed in place, with no deployment to date the change by.
+	Edited time.Time `json:"edited,omitzero"`
 	// Settings is the part of the service definition that firstgo answers for.
 	Settings ecsjson.Doc `json:"settings,omitempty"`
 	// Edition names the service definition as it was written.
@@ -82,8 +85,12 @@ func (s *service) Target(ctx context.Context) (unit.Target, error) {
 	if err == nil {
 		err = s.settings.checkARNs(id)
 	}
-	resource := fmt.Sprintf("service/%s/%s", rollout.Short(s.settings.Cluster), s.ecs())
-	return unit.Target{Account: id.Account, Region: id.Region, Resource: resource}, err
+	return unit.Target{Account: id.Account, Region: id.Region, Resource: s.resource()}, err
+}
+
+// resource is the end of the service's ARN, which is also how autoscaling names it.
+func (s *service) resource() string {
+	return fmt.Sprintf("service/%s/%s", rollout.Short(s.settings.Cluster), s.ecs())
 }
 
 // checkARNs refuses an ARN from elsewhere. Services are read by name, so it would lead to a namesake here.
@@ -108,14 +115,16 @@ func (s *service) Verify(ctx context.Context, applied unit.Applied) (unit.Eviden
 		return unit.Evidence{}, err
 	}
 	evidence, err := s.ecs().Verify(ctx, s.want(r))
-	evidence.Gaps = append(evidence.Gaps, r.Gaps...)
+	if err == nil {
+		evidence.Gaps = slices.Concat(evidence.Gaps, s.countGap(ctx, s.verified.Load(), r.Settings), r.Gaps)
+	}
 	return evidence, err
 }
 
 func (s *service) want(r record) rollout.Want {
 	settle := *cmp.Or(s.Settle, s.settings.Settle, new(rollout.DefaultSettle))
 	return rollout.Want{
-		TaskDefinition: r.Revision, Digests: r.Digests, Settle: settle, Since: r.Deployment.Started,
+		TaskDefinition: r.Revision, Digests: r.Digests, Unlisted: r.Unlisted, Settle: settle, Since: r.Deployment.Started, Edited: r.Edited,
 		Differs: func(ctx context.Context, live *types.Service) *diag.Error {
 			fields, err := s.drift(ctx, live, r.Settings)
 			if err != nil {
@@ -148,7 +157,7 @@ func (s *service) drift(ctx context.Context, live *types.Service, deployed ecsjs
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(diffSettings(has, deployed), func(field unit.Field) bool {
+	return slices.DeleteFunc(diffSettings(has, deployed, nil), func(field unit.Field) bool {
 		// Autoscaling may have been attached since.
 		return filledInByECS(field) || field.Name == "desiredCount" && s.countOwner(ctx) != ownedByFile
 	}), nil
@@ -158,7 +167,7 @@ func (s *service) Outputs(ctx context.Context) (unit.Outputs, error) {
 	live := s.verified.Load()
 	if live == nil {
 		var err error
-		if live, err = s.ecs().Describe(ctx); err != nil && !noCluster(err) {
+		if live, err = s.ecs().Describe(ctx); err != nil && !rollout.NoCluster(err) {
 			return nil, err
 		}
 	}
@@ -175,20 +184,30 @@ func (s *service) Logs(ctx context.Context, query unit.LogQuery, each func(unit.
 	return s.ecs().Logs(ctx, query, each)
 }
 
-func noCluster(err error) bool {
-	_, absent := errors.AsType[*types.ClusterNotFoundException](err)
-	return absent
-}
-
 // describe reads the service, and gives a cluster that was just made time to appear.
 func describe(ctx context.Context, target rollout.Service) (live *types.Service, err error) {
 	err = wait.For(ctx, wait.Options{What: "cluster " + rollout.Short(target.Cluster), Lag: briefLag}, func(ctx context.Context) error {
-		if live, err = target.Describe(ctx); noCluster(err) {
+		if live, err = target.Describe(ctx); rollout.NoCluster(err) {
 			return wait.Lagging(missingCluster(target.Cluster, err))
 		}
 		return cloud.Tolerate(err)
 	})
 	return live, err
+}
+
+// describeActive is describe for a service that must exist.
+func describeActive(ctx context.Context, target rollout.Service) (*types.Service, error) {
+	live, err := describe(ctx, target)
+	if err == nil && !rollout.Active(live) {
+		return nil, missingService(target)
+	}
+	return live, err
+}
+
+func missingService(target rollout.Service) *diag.Error {
+	missing := target.Missing()
+	missing.BadInput = true
+	return missing
 }
 
 func missingCluster(name string, cause error) *diag.Error {

@@ -109,7 +109,9 @@ func applyService(scope sim.Scope, resource *sim.Resource) error {
 	in.ServiceName, in.PlacementStrategy = &resource.Name, now.PlacementStrategies
 	var err error
 	if resource.PhysicalID == "" {
-		in.DesiredCount = cmp.Or(in.DesiredCount, new(int32(1)))
+		if in.SchedulingStrategy != types.SchedulingStrategyDaemon {
+			in.DesiredCount = cmp.Or(in.DesiredCount, new(int32(1)))
+		}
 		_, err = r.CreateService(in)
 	} else {
 		// The template is the whole truth, so what it leaves out is cleared. Its DesiredCount

@@ -27,6 +27,7 @@ type revision struct {
 
 // settings holds those that change in place.
 type settings struct {
+	Daemon         bool `json:",omitempty"`
 	Desired        int32
 	Controller     types.DeploymentControllerType
 	Rollout        types.DeploymentConfiguration
@@ -39,8 +40,11 @@ type settings struct {
 	Strategy       []types.PlacementStrategy
 }
 
-func defaultSettings() settings {
-	return settings{
+// instances is how many container instances a daemon finds in any cluster.
+const instances = 2
+
+func defaultSettings(scheduling types.SchedulingStrategy) settings {
+	s := settings{
 		Controller: types.DeploymentControllerTypeEcs, PropagateTags: types.PropagateTagsNone,
 		Rebalancing: types.AvailabilityZoneRebalancingEnabled,
 		Rollout: types.DeploymentConfiguration{
@@ -48,6 +52,32 @@ func defaultSettings() settings {
 			DeploymentCircuitBreaker: &types.DeploymentCircuitBreaker{}, Strategy: types.DeploymentStrategyRolling,
 		},
 	}
+	if scheduling == types.SchedulingStrategyDaemon {
+		s.Daemon, s.Desired, s.Rebalancing = true, instances, types.AvailabilityZoneRebalancingDisabled
+		s.Rollout.MaximumPercent, s.Rollout.MinimumHealthyPercent = new(int32(100)), new(int32(0))
+	}
+	return s
+}
+
+func (s settings) scheduling() types.SchedulingStrategy {
+	if s.Daemon {
+		return types.SchedulingStrategyDaemon
+	}
+	return types.SchedulingStrategyReplica
+}
+
+func (s settings) checkDaemon(in *ecs.UpdateServiceInput, v revision) error {
+	switch {
+	case !s.Daemon:
+		return nil
+	case in.DesiredCount != nil:
+		return invalid("The daemon scheduling strategy does not support a desired count for services.")
+	case *s.Rollout.MaximumPercent != 100:
+		return invalid("The daemon scheduling strategy does not support a maximumPercent other than 100.")
+	case v.Placement.effectiveType() == types.LaunchTypeFargate:
+		return invalid("The daemon scheduling strategy is not supported with Fargate.")
+	}
+	return nil
 }
 
 // asUpdate restates a creation, so that one set of rules serves both calls.

@@ -11,7 +11,7 @@ func (r *region) describeService(c *cluster, s *service) *types.Service {
 	set, v := s.Settings, s.primary().Revision
 	described := &types.Service{
 		ServiceName: new(s.Name), ServiceArn: new(s.ARN), ClusterArn: new(c.ARN), Status: new(s.Status),
-		CreatedAt: new(s.Created), CreatedBy: new(r.rootARN()), SchedulingStrategy: types.SchedulingStrategyReplica,
+		CreatedAt: new(s.Created), CreatedBy: new(r.rootARN()), SchedulingStrategy: set.scheduling(),
 		RoleArn:      r.roleARN(new("aws-service-role/ecs.amazonaws.com/AWSServiceRoleForECS")),
 		DesiredCount: set.Desired, DeploymentConfiguration: &set.Rollout,
 		DeploymentController:          &types.DeploymentController{Type: set.Controller},

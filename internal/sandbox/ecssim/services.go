@@ -102,22 +102,20 @@ func (r *region) CreateService(in *ecs.CreateServiceInput) (*ecs.CreateServiceOu
 		return &ecs.CreateServiceOutput{Service: r.describeService(c, old)}, nil
 	case old != nil && old.Status == active:
 		return nil, invalid("Creation of service was not idempotent.")
-	case in.SchedulingStrategy == types.SchedulingStrategyDaemon:
-		return nil, sim.NotModelled("the DAEMON scheduling strategy")
 	}
 
 	update := asUpdate(in)
 	s := &service{
 		Name: name, ARN: r.arn("service", c.Name, name), Status: active,
-		Created: r.now, Written: r.now, Settings: defaultSettings().updated(update),
-	}
-	if err := s.Settings.check(); err != nil {
-		return nil, err
+		Created: r.now, Written: r.now, Settings: defaultSettings(in.SchedulingStrategy).updated(update),
 	}
 	first := revision{Placement: placement{LaunchType: in.LaunchType}}.updated(update, c)
+	if err := cmp.Or(s.Settings.checkDaemon(update, first), s.Settings.check()); err != nil {
+		return nil, err
+	}
 	// An external controller brings its own task sets, so nothing runs.
 	if s.Settings.Controller != types.DeploymentControllerTypeExternal {
-		if in.DesiredCount == nil {
+		if in.DesiredCount == nil && !s.Settings.Daemon {
 			return nil, invalid("DesiredCount is missing.")
 		}
 		d, err := r.activeDefinition(in.TaskDefinition)
@@ -174,7 +172,7 @@ func (r *region) UpdateService(in *ecs.UpdateServiceInput) (*ecs.UpdateServiceOu
 	case deploys:
 		err = r.checkRevision(next)
 	}
-	if err = cmp.Or(err, changed.check()); err != nil {
+	if err = cmp.Or(err, changed.checkDaemon(in, next), changed.check()); err != nil {
 		return nil, err
 	}
 	r.beginWrite(c, s)
@@ -194,7 +192,7 @@ func (r *region) DeleteService(in *ecs.DeleteServiceInput) (*ecs.DeleteServiceOu
 	if err != nil {
 		return nil, err
 	}
-	if s.Settings.Desired > 0 && !aws.ToBool(in.Force) {
+	if s.Settings.Desired > 0 && !s.Settings.Daemon && !aws.ToBool(in.Force) {
 		return nil, invalid("The service cannot be stopped while it is scaled above 0.")
 	}
 	r.beginWrite(c, s)
@@ -236,7 +234,7 @@ func (r *region) ListServices(in *ecs.ListServicesInput) (*ecs.ListServicesOutpu
 	}
 	var arns []string
 	for name := range c.Services {
-		if s, _ := r.visibleService(c, name); s != nil && s.Status != inactive && in.SchedulingStrategy != types.SchedulingStrategyDaemon &&
+		if s, _ := r.visibleService(c, name); s != nil && s.Status != inactive && (in.SchedulingStrategy == "" || in.SchedulingStrategy == s.Settings.scheduling()) &&
 			(in.LaunchType == "" || in.LaunchType == s.primary().Revision.Placement.LaunchType) {
 			arns = append(arns, s.ARN)
 		}

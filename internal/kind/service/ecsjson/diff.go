@@ -22,7 +22,7 @@ func Diff(live, wanted Doc) []unit.Field {
 	for _, path := range slices.Sorted(maps.Keys(paths)) {
 		field := unit.Field{Name: path, Old: before[path], New: after[path]}
 		switch {
-		case field.Old == field.New:
+		case field.Old == field.New, field.Old+field.New == "{}" && hasFields(paths, path):
 			continue
 		case !private(path):
 		case field.Old == "":
@@ -37,9 +37,21 @@ func Diff(live, wanted Doc) []unit.Field {
 	return fields
 }
 
+// hasFields reports whether an entry that is bare on one side has fields on the other, which then tell the difference.
+func hasFields(paths map[string]string, entry string) bool {
+	for path := range paths {
+		if strings.HasPrefix(path, entry+".") {
+			return true
+		}
+	}
+	return false
+}
+
+// private reports whether a path leads to free text, where people keep secrets.
 func private(path string) bool {
-	return strings.Contains(path, ".environment[") || strings.Contains(path, ".hookDetails") || strings.Contains(path, ".driverOpts.") ||
-		strings.Contains(path, ".options.") && !strings.Contains(path, ".options.awslogs-")
+	within := func(part string) bool { return strings.Contains(path, part) }
+	return slices.ContainsFunc([]string{".environment[", ".command", ".entryPoint", ".dockerLabels.", ".labels.", ".hookDetails", ".driverOpts."}, within) ||
+		within(".options.") && !within(".options.awslogs-")
 }
 
 // HasPrivate reports whether a definition has a value in a place where people keep secrets.

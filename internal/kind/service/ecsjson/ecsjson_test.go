@@ -193,3 +193,36 @@ func FuzzParseTask(f *testing.F) {
 		}
 	})
 }
+
+func TestAServicesDocumentedDefaultsAreNoChange(t *testing.T) {
+	service := func(text string) Doc {
+		file, err := ParseService(Source{Name: "service.yaml", Data: []byte(text)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return file.Doc
+	}
+	written := service(`
+deploymentConfiguration:
+  canaryConfiguration: {canaryPercent: 20}
+  linearConfiguration: {stepBakeTimeInMinutes: 1}
+  lifecycleHooks: [{hookTargetArn: hook, lifecycleStages: [PRE_SCALE_UP]}]
+volumeConfigurations: [{name: data, managedEBSVolume: {volumeType: gp3, sizeInGiB: 8}}]
+serviceConnectConfiguration: {enabled: true, accessLogConfiguration: {format: JSON}}
+`)
+	const described = `
+deploymentConfiguration:
+  canaryConfiguration: {canaryPercent: 20, canaryBakeTimeInMinutes: 10}
+  linearConfiguration: {stepBakeTimeInMinutes: 1, stepPercent: 10}
+  lifecycleHooks:
+  - {hookTargetArn: hook, lifecycleStages: [PRE_SCALE_UP], targetType: AWS_LAMBDA, timeoutConfiguration: {action: ROLLBACK, timeoutInMinutes: 1440}}
+volumeConfigurations: [{name: data, managedEBSVolume: {volumeType: gp3, sizeInGiB: 8, iops: 3000, throughput: 125, encrypted: true, filesystemType: xfs}}]
+serviceConnectConfiguration: {enabled: true, accessLogConfiguration: {format: JSON, includeQueryParameters: DISABLED}}
+`
+	if fields := Diff(service(described), written); len(fields) > 0 {
+		t.Errorf("got %+v", fields)
+	}
+	if fields := Diff(service(strings.NewReplacer("3000", "4000", "1440", "60").Replace(described)), written); len(fields) != 2 {
+		t.Errorf("got %+v, want the two values that are no defaults", fields)
+	}
+}

@@ -11,39 +11,49 @@ import (
 // defaults holds what ECS fills in, by the end of a field's path. A boolean
 // that is not listed defaults to false; a number that is not listed has no default.
 var defaults = map[string]any{
-	"containerDefinitions.cpu":                    0.0,
-	"containerDefinitions.essential":              true,
-	"containerDefinitions.versionConsistency":     "enabled",
-	"portMappings.protocol":                       "tcp",
-	"portMappings.hostPort":                       0.0,
-	"healthCheck.interval":                        30.0,
-	"healthCheck.timeout":                         5.0,
-	"healthCheck.retries":                         3.0,
-	"healthCheck.startPeriod":                     0.0,
-	"restartPolicy.restartAttemptPeriod":          300.0,
-	"efsVolumeConfiguration.rootDirectory":        "/",
-	"efsVolumeConfiguration.transitEncryption":    "DISABLED",
-	"authorizationConfig.iam":                     "DISABLED",
-	"dockerVolumeConfiguration.scope":             "task",
-	"dockerVolumeConfiguration.driver":            "local",
-	"proxyConfiguration.type":                     "APPMESH",
-	".networkMode":                                "bridge",
-	".schedulingStrategy":                         "REPLICA",
-	".propagateTags":                              "NONE",
-	".platformVersion":                            "LATEST",
-	".healthCheckGracePeriodSeconds":              0.0,
-	"deploymentController.type":                   "ECS",
-	"awsvpcConfiguration.assignPublicIp":          "DISABLED",
-	"capacityProviderStrategy.base":               0.0,
-	"capacityProviderStrategy.weight":             0.0,
-	"deploymentConfiguration.bakeTimeInMinutes":   0.0,
-	"deploymentConfiguration.strategy":            "ROLLING",
-	"deploymentCircuitBreaker.resetOnHealthyTask": true,
-	"thresholdConfiguration.type":                 "BOUNDED_PERCENT",
-	"thresholdConfiguration.value":                50.0,
-	"managedEBSVolume.encrypted":                  true,
-	"managedEBSVolume.filesystemType":             "xfs",
-	"managedEBSVolume.volumeType":                 "gp2",
+	"containerDefinitions.cpu":                      0.0,
+	"containerDefinitions.essential":                true,
+	"containerDefinitions.versionConsistency":       "enabled",
+	"portMappings.protocol":                         "tcp",
+	"portMappings.hostPort":                         0.0,
+	"healthCheck.interval":                          30.0,
+	"healthCheck.timeout":                           5.0,
+	"healthCheck.retries":                           3.0,
+	"healthCheck.startPeriod":                       0.0,
+	"restartPolicy.restartAttemptPeriod":            300.0,
+	"efsVolumeConfiguration.rootDirectory":          "/",
+	"efsVolumeConfiguration.transitEncryption":      "DISABLED",
+	"authorizationConfig.iam":                       "DISABLED",
+	"dockerVolumeConfiguration.scope":               "task",
+	"dockerVolumeConfiguration.driver":              "local",
+	"proxyConfiguration.type":                       "APPMESH",
+	".networkMode":                                  "bridge",
+	".schedulingStrategy":                           "REPLICA",
+	".propagateTags":                                "NONE",
+	".platformVersion":                              "LATEST",
+	".healthCheckGracePeriodSeconds":                0.0,
+	"deploymentController.type":                     "ECS",
+	"awsvpcConfiguration.assignPublicIp":            "DISABLED",
+	"capacityProviderStrategy.base":                 0.0,
+	"capacityProviderStrategy.weight":               0.0,
+	"deploymentConfiguration.bakeTimeInMinutes":     0.0,
+	"deploymentConfiguration.strategy":              "ROLLING",
+	"deploymentCircuitBreaker.resetOnHealthyTask":   true,
+	"thresholdConfiguration.type":                   "BOUNDED_PERCENT",
+	"thresholdConfiguration.value":                  50.0,
+	"managedEBSVolume.encrypted":                    true,
+	"managedEBSVolume.filesystemType":               "xfs",
+	"managedEBSVolume.volumeType":                   "gp2",
+	"managedEBSVolume.throughput":                   125.0,
+	"timeout.perRequestTimeoutSeconds":              15.0,
+	"accessLogConfiguration.includeQueryParameters": "DISABLED",
+	"lifecycleHooks.targetType":                     "AWS_LAMBDA",
+	"timeoutConfiguration.action":                   "ROLLBACK",
+	"timeoutConfiguration.timeoutInMinutes":         1440.0,
+	"canaryConfiguration.canaryPercent":             5.0,
+	"canaryConfiguration.canaryBakeTimeInMinutes":   10.0,
+	"linearConfiguration.stepPercent":               10.0,
+	"linearConfiguration.stepBakeTimeInMinutes":     6.0,
 }
 
 // identities names the field that tells a list's entries apart. ECS does not keep the order of these lists.
@@ -67,6 +77,13 @@ var verbatim = []string{"options", "dockerLabels", "driverOpts", "labels", "hook
 func Normalise(doc Doc) Doc {
 	doc = Clone(doc)
 	DropReservedTags(doc)
+	normaliseTask(doc)
+	normaliseService(doc)
+	prune("", doc)
+	return doc
+}
+
+func normaliseTask(doc Doc) {
 	for key, unit := range map[string]string{"cpu": "vcpu", "memory": "gb"} {
 		if amount, ok := Amount(Text(doc, key), unit); ok {
 			doc[key] = strconv.Itoa(amount)
@@ -80,6 +97,15 @@ func Normalise(doc Doc) Doc {
 		}
 		if container["firelensConfiguration"] != nil && container["user"] == "0" {
 			delete(container, "user")
+		}
+	}
+}
+
+func normaliseService(doc Doc) {
+	respellPlacement(doc)
+	for _, volume := range Objects(doc, "volumeConfigurations") {
+		if disk := Object(volume, "managedEBSVolume"); disk["volumeType"] == "gp3" && disk["iops"] == 3000.0 {
+			delete(disk, "iops")
 		}
 	}
 	for _, service := range Objects(doc, "serviceConnectConfiguration", "services") {
@@ -96,8 +122,18 @@ func Normalise(doc Doc) Doc {
 			balancer["targetGroupArn"], Object(balancer, "advancedConfiguration")["alternateTargetGroupArn"] = second, first
 		}
 	}
-	prune("", doc)
-	return doc
+}
+
+// respellPlacement writes a placement strategy's field in the one way that ECS takes, of those in which it shows it.
+func respellPlacement(doc Doc) {
+	for _, strategy := range Objects(doc, "placementStrategy") {
+		switch field := Text(strategy, "field"); {
+		case strategy["type"] == "binpack" && field != "":
+			strategy["field"] = strings.ToLower(field)
+		case strategy["type"] == "spread" && field == "host":
+			strategy["field"] = "instanceId"
+		}
+	}
 }
 
 func prune(parent string, object Doc) {

@@ -103,6 +103,7 @@ func OfService(service *types.Service) (Doc, error) {
 		}
 	}
 	delete(doc, "taskDefinition")
+	respellPlacement(doc)
 	doc["desiredCount"] = float64(service.DesiredCount) // the SDK leaves out a zero
 	return asInput(doc, schemas.CreateServiceRequest, service.Tags), nil
 }

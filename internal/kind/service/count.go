@@ -1,0 +1,94 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/aws/aws-sdk-go-v2/service/applicationautoscaling"
+	scalingtypes "github.com/aws/aws-sdk-go-v2/service/applicationautoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/firstgo-dev/firstgo/internal/kind/service/ecsjson"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/rollout"
+)
+
+const ownerUnread = "application-autoscaling:DescribeScalableTargets could not say whether it is autoscaled"
+
+// owner says who decides a service's desired count.
+type owner int
+
+const (
+	ownedByFile owner = iota
+	ownedByAutoscaling
+	ownerUnknown
+)
+
+func (s *service) countOwner(ctx context.Context) owner {
+	cfg, err := s.AWS.Config(ctx)
+	if err != nil {
+		return ownerUnknown
+	}
+	pages := applicationautoscaling.NewDescribeScalableTargetsPaginator(applicationautoscaling.NewFromConfig(cfg), &applicationautoscaling.DescribeScalableTargetsInput{
+		ServiceNamespace: scalingtypes.ServiceNamespaceEcs,
+		ResourceIds:      []string{s.resource()},
+	})
+	for pages.HasMorePages() { // an empty page need not be the last
+		switch page, err := pages.NextPage(ctx); {
+		case err != nil:
+			return ownerUnknown
+		case len(page.ScalableTargets) > 0:
+			return ownedByAutoscaling
+		}
+	}
+	return ownedByFile
+}
+
+// dropDaemonCount leaves out the count that a described daemon service shows, and that ECS would refuse.
+func (p *planner) dropDaemonCount() {
+	if p.wanted["desiredCount"] != nil && cmp.Or(p.has["schedulingStrategy"], p.wanted["schedulingStrategy"]) == "DAEMON" {
+		delete(p.wanted, "desiredCount")
+		p.note("desiredCount is left out, since a daemon runs one task on each instance")
+	}
+}
+
+// yieldCount drops the file's desired count where setting it might undo autoscaling.
+func (p *planner) yieldCount(ctx context.Context) {
+	if count := p.wanted["desiredCount"]; count == nil || count == float64(p.live.DesiredCount) {
+		return
+	}
+	switch p.countOwner(ctx) {
+	case ownedByFile:
+		return
+	case ownedByAutoscaling:
+		p.note(fmt.Sprintf("the desired count stays at %d, since autoscaling sets it", p.live.DesiredCount))
+	case ownerUnknown:
+		gap := fmt.Sprintf("the desired count was left at %d rather than set to %v, since %s", p.live.DesiredCount, p.wanted["desiredCount"], ownerUnread)
+		p.note(gap)
+		p.steps.Record.Gaps = append(p.steps.Record.Gaps, gap)
+	}
+	delete(p.wanted, "desiredCount")
+}
+
+// releaseCount stops answering for a desired count that was moved during the rollout, which fails no deploy.
+func (a *applier) releaseCount(ctx context.Context) {
+	count := a.Record.Settings["desiredCount"]
+	if count == nil || a.Update["desiredCount"] != nil && !a.Move {
+		return
+	}
+	live, err := a.ecs().Describe(ctx)
+	if err == nil && rollout.Primary(live).ID == a.Record.Deployment.ID && count != float64(live.DesiredCount) {
+		report.Info(ctx, "the desired count moved to %d during the rollout, and was left there", live.DesiredCount)
+		delete(a.Record.Settings, "desiredCount")
+	}
+}
+
+// countGap says why a desired count that is not the one deployed was not called drift, unless autoscaling is the reason.
+func (s *service) countGap(ctx context.Context, live *types.Service, deployed ecsjson.Doc) []string {
+	count := deployed["desiredCount"]
+	if live == nil || count == nil || count == float64(live.DesiredCount) || s.countOwner(ctx) == ownedByAutoscaling {
+		return nil
+	}
+	return []string{fmt.Sprintf("the desired count is %d, not %v, and %s", live.DesiredCount, count, ownerUnread)}
+}

@@ -1,0 +1,60 @@
+package service
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/image"
+	"github.com/firstgo-dev/firstgo/internal/kind/service/ecsjson"
+	"github.com/firstgo-dev/firstgo/internal/rollout"
+)
+
+// refreshUndo goes back to what serves now, in case a rollout that was under way at the plan has completed since.
+func (a *applier) refreshUndo(live *types.Service) {
+	if a.Undo["taskDefinition"] == nil {
+		return
+	}
+	switch previous := rollout.Previous(live); {
+	case previous == a.Record.Revision && a.Undo["forceNewDeployment"] == nil:
+		a.Undo = nil // there is nothing else to go back to
+	case previous != "":
+		a.Undo["taskDefinition"] = previous
+	}
+}
+
+// revive returns a revision that runs what this one ran: itself, or a copy if it has been deregistered or names
+// a tag that may have moved. A new deployment looks a tag up afresh, and could find the very image that has just failed.
+func (a *applier) revive(ctx context.Context, arn string) (string, error) {
+	previous, err := needRevision(ctx, a.AWS, arn, briefLag)
+	if err != nil {
+		return arn, ctx.Err() // it may well do as it is
+	}
+	task := ecsjson.Clone(previous.doc)
+	ran := sync.OnceValue(func() map[string]string { return a.ecs().DigestsOf(ctx, arn) })
+	for _, container := range ecsjson.Objects(task, "containerDefinitions") {
+		written := ecsjson.Text(container, "image")
+		ref, err := image.ParseReference(written)
+		if err != nil || ref.Digest != "" {
+			continue
+		}
+		if digest := ran()[ecsjson.Text(container, "name")]; digest != "" && !a.stillNames(ctx, ref, digest) {
+			container["image"] = withDigest(written, digest)
+		}
+	}
+	if previous.serves(task) {
+		return arn, nil
+	}
+	return register(ctx, a.AWS, a.journal, task)
+}
+
+// stillNames reports whether a tag is known to lead to digest. A registry that is slow to say must not hold up putting back.
+func (a *applier) stillNames(ctx context.Context, tag image.Reference, digest string) bool {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	resolved, err := a.Images().Resolve(ctx, tag)
+	return err == nil && slices.Contains(resolved.Digests(), digest)
+}
