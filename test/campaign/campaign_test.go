@@ -1,9 +1,11 @@
 package campaign
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"maps"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -12,6 +14,8 @@ import (
 	"testing"
 	"testing/cryptotest"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
 	"github.com/firstgo-dev/firstgo/test/harness/scene"
@@ -32,30 +36,78 @@ const enoughSeeds = 200
 
 func TestCampaign(t *testing.T) {
 	first, last := seedRange(t)
-	// One thread is cheapest, and makes goroutines take their turns alike in a replay.
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	defer debug.SetGCPercent(debug.SetGCPercent(800))
-	t.Setenv("PATH", "") // so no subprocess can start
-	t.Setenv("FIRSTGO_STALL_TIMEOUT", "")
-
-	counts, held := tally{}, 0
-	for seed := first; seed <= last; seed++ {
-		if t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) { playSeed(t, seed, counts, first == last) }) {
-			held++
+	total, counts := int(last-first+1), tally{}
+	if total > batchSize {
+		playInBatches(t, first, last, counts)
+	} else {
+		confine(t)
+		for seed := first; seed <= last; seed++ {
+			t.Run(fmt.Sprint(seed), func(t *testing.T) { playSeed(t, seed, counts, total == 1 && *tallyFile == "") })
 		}
 	}
-	t.Logf("%d of %d seeds hold\n%s", held, last-first+1, counts)
-	if last-first+1 < enoughSeeds {
+	if *tallyFile != "" {
+		must(0, os.WriteFile(*tallyFile, must(json.Marshal(counts)), 0o666))
 		return
 	}
-	for _, what := range []string{
-		"unit: stack", "unit: service", "unit: copilot", "run: rollback", "result: verified", "result: unchanged", "result: failed",
-		"fault: stall", "fault: lost reply", "death after cloudformation:ExecuteChangeSet", "death after state: put journals",
-	} {
-		if counts[what] == 0 {
+	t.Logf("the seeds met:\n%s\n%d of %d seeds hold", counts, counts[held], total)
+	if counts[held] != total {
+		t.Fail()
+	}
+	for _, what := range mustMeet {
+		if total >= enoughSeeds && counts[what] == 0 {
 			t.Errorf("no seed met with %q, so the campaign proves less than it says", what)
 		}
 	}
+}
+
+// mustMeet is what docs/campaign.md promises, as the tally names it.
+var mustMeet = []string{
+	"unit: stack", "unit: service", "unit: copilot", "run: rollback", "result: verified", "result: unchanged", "result: failed",
+	"fault: lag", "fault: throttle", "fault: server error", "fault: late server error", "fault: reset", "fault: lost reply",
+	"fault: stall", "fault: stalled reply", "fault: a session ran out", "interrupt", "timeout",
+	"death after cloudformation:ExecuteChangeSet", "death after ecs:UpdateService", "death after ecr:PutImage",
+	"death after s3:PutObject", "death after state: put journals", "judged: a claim of success", "judged: a masked secret",
+}
+
+func TestASeedReplaysItsFaults(t *testing.T) {
+	confine(t)
+	for seed := uint64(1); seed <= 2; seed++ {
+		var plays [2][]string
+		for i := range plays {
+			t.Run(fmt.Sprint(seed), func(t *testing.T) { plays[i] = certain(playSeed(t, seed, tally{}, false)) })
+		}
+		if diff := cmp.Diff(plays[0], plays[1]); diff != "" || len(plays[0]) == 0 {
+			t.Errorf("seed %d made %d calls, and then others:\n%s", seed, len(plays[0]), diff)
+		}
+	}
+}
+
+// certain describes what a seed fixes of its calls: not the order within an instant, and nothing
+// from when two alike are made at once, since either may then get the other's fault.
+func certain(calls []sim.Call) (lines []string) {
+	seen := map[string]bool{}
+	for _, call := range calls {
+		line := fmt.Sprint(call.Time, call.Action, call.Subject)
+		if seen[line] {
+			lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, call.Time.String()) })
+			break
+		}
+		seen[line], lines = true, append(lines, fmt.Sprint(line, call.Fault, call.Lag, call.Refusal))
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+// confine sets this process up to play seeds.
+func confine(t *testing.T) {
+	// One thread is cheapest, and makes goroutines take their turns alike in a replay.
+	threads, percent := runtime.GOMAXPROCS(1), debug.SetGCPercent(800)
+	t.Cleanup(func() {
+		runtime.GOMAXPROCS(threads)
+		debug.SetGCPercent(percent)
+	})
+	t.Setenv("PATH", "") // so no subprocess can start
+	t.Setenv("FIRSTGO_STALL_TIMEOUT", "")
 }
 
 func seedRange(t *testing.T) (first, last uint64) {
@@ -71,17 +123,24 @@ func seedRange(t *testing.T) (first, last uint64) {
 	return first, last
 }
 
-func playSeed(t *testing.T, seed uint64, counts tally, replay bool) {
+// playSeed returns the calls that firstgo made.
+func playSeed(t *testing.T, seed uint64, counts tally, traced bool) (calls []sim.Call) {
 	cryptotest.SetGlobalRandom(t, seed) // client tokens and change sets' names
 	scene.Play(t, sim.Options{Seed: strconv.FormatUint(seed, 10)}, nil, func(s *scene.Scene) {
-		w := newWorld(s, seed, counts, replay)
+		w := newWorld(s, seed, counts, traced)
 		w.play(drawScenario(seed))
 		time.Sleep(time.Minute) // replies to a dead process may still be on their way
-		if len(w.broken) > 0 {
-			s.T.Errorf("seed %d breaks %s\nreplay it with: go test ./test/campaign -v -seeds %[1]d", seed, w.broken[0])
+		if calls = s.Calls(); len(w.broken) > 0 {
+			s.T.Errorf("seed %d breaks %s\nreplay it with: go test ./test/campaign -run Campaign -v -seeds %[1]d", seed, w.broken[0])
 		}
 	})
+	if !t.Failed() {
+		counts[held]++
+	}
+	return calls
 }
+
+const held = "seeds that hold"
 
 // tally counts what the seeds met, to show that the campaign is not idle.
 type tally map[string]int

@@ -25,6 +25,8 @@ const (
 	ruleTruth rule = "truth"
 	// The next run finishes one that was cut short, and nothing is done twice.
 	ruleOnce rule = "once"
+	// A broken release fails for its own flaw, and says so.
+	ruleCause rule = "cause"
 	// A run ends by its deadline, is never long silent, and shows no secret.
 	ruleConduct rule = "conduct"
 )
@@ -35,6 +37,12 @@ const (
 	afterTimeout   = time.Minute
 	longestSilence = 15 * time.Second
 )
+
+// causes is the error code that names each flaw.
+var causes = map[flaw]string{
+	resourceFails: "stack-failed", crashes: "ecs-task-crashed", crashesLater: "ecs-task-crashed",
+	unhealthy: "ecs-health-check-failed", migrationFails: "ecs-task-failed",
+}
 
 func (w *world) breach(r rule, format string, args ...any) {
 	text := fmt.Sprintf("rule %q: ", r) + fmt.Sprintf(format, args...)
@@ -68,6 +76,10 @@ func (p *process) judgeOutput(line []byte, event report.Event) {
 	if bytes.Contains(line, []byte(secretMark)) {
 		p.breach(ruleConduct, "a secret is in the output: %s", line)
 	}
+	if bytes.Contains(line, []byte(" is refused")) { // the end of a stack's reason that holds its password
+		p.count("judged: a masked secret")
+	}
+	p.keptLock = p.keptLock || strings.Contains(event.Message, "lock could not be released")
 	if event.Type == report.TypeSuccess {
 		p.judgeClaim(event.Unit, "the output says "+event.Message)
 	}
@@ -105,6 +117,7 @@ func (p *process) judgeClaim(name, claim string) {
 		p.breach(ruleTruth, "%s of %q, which is no unit", claim, name)
 		return
 	}
+	p.count("judged: a claim of success")
 	r := p.step.releases[i]
 	if r.flaw != "" {
 		p.breach(ruleTruth, "%s: %s, and the release %s", name, claim, r.flaw)
@@ -133,16 +146,36 @@ func (w *world) judgeEnd(p *process, resumed bool) {
 		}
 		got := p.results[at]
 		w.count("result: " + string(got.Status))
-		if !slices.Contains(want, got.Status) || (got.Error != nil && got.Error.Code == "timeout") {
+		if !slices.Contains(want, got.Status) {
 			w.breach(r, "%s is %s, want %s: %s", load.unit(), got.Status, want, describe(got))
 			return
 		}
-		if got.Error != nil {
-			w.count(fmt.Sprintf("result: failed with %s, as the release %s", got.Error.Code, p.step.releases[i].flaw))
+		if got.Status == unit.Failed {
+			w.judgeCause(got, p.step.releases[i].flaw)
 		}
 	}
 	if p.exit != wantExit {
 		w.breach(r, "the exit status is %d, want %d", p.exit, wantExit)
+	}
+}
+
+// judgeCause keeps a run that gave up on a passing fault from counting as one that found the flaw.
+func (w *world) judgeCause(failed engine.Result, flaw flaw) {
+	switch {
+	case failed.Error != nil && failed.Error.Code == causes[flaw]:
+	case strings.Contains(strings.ToLower(describe(failed)), "circuit breaker"):
+		w.count("result: failed, naming the circuit breaker and not what set it off")
+	default:
+		w.breach(ruleCause, "%s %s, and the run says: %s", failed.Unit, flaw, describe(failed))
+	}
+}
+
+// judgeLeases judges the locks in S3 after a run that nothing cut short. Those that were there before it are a dead run's.
+func (p *process) judgeLeases(before map[string]string) {
+	for key, etag := range p.leases() {
+		if etag != before[key] && !p.keptLock {
+			p.breach(ruleOnce, "the run left its lock %s, and did not say so", key)
+		}
 	}
 }
 

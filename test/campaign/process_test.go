@@ -43,6 +43,10 @@ type process struct {
 	failure      string
 	// recorded says that it got as far as sending the receipt of a success.
 	recorded bool
+	// keptLock says that it warned of a lock which it could not release.
+	keptLock bool
+	// sessions holds the roles that it has assumed.
+	sessions sync.Map
 }
 
 // run carries out a step, and returns once the process has gone.
@@ -70,6 +74,9 @@ func (w *world) run(st step, c cut) *process {
 		State: func(backend state.Backend) state.Backend { return mortalStore{backend, p} },
 	})
 	p.die() // whatever it left running ends with it
+	if time.Since(p.began) >= timeout {
+		w.count("timeout")
+	}
 	return p
 }
 

@@ -109,7 +109,7 @@ func drawScenario(seed uint64) scenario {
 	for number := 1; number <= steps; number++ {
 		s.steps = append(s.steps, step{releases: s.drawReleases(d, number), runs: s.drawRuns(d, number == steps)})
 	}
-	if s.canRollBack() && d.chance(20) {
+	if s.canRollBack() && d.chance(60) {
 		s.steps = append(s.steps, step{releases: s.steps[0].releases, runs: s.drawRuns(d, true), rollback: true})
 	}
 	return s

@@ -14,12 +14,14 @@ import (
 	"github.com/firstgo-dev/firstgo/test/harness/scene"
 )
 
+const stateBucket = "shared-state"
+
 // world is one seed being played.
 type world struct {
 	*scene.Scene
 	scenario
 	seed    string
-	replay  bool
+	traced  bool
 	started time.Time
 
 	mu      sync.Mutex
@@ -29,8 +31,8 @@ type world struct {
 	broken []string
 }
 
-func newWorld(s *scene.Scene, seed uint64, counts tally, replay bool) *world {
-	w := &world{Scene: s, seed: strconv.FormatUint(seed, 10), replay: replay, started: time.Now(), counts: counts}
+func newWorld(s *scene.Scene, seed uint64, counts tally, traced bool) *world {
+	w := &world{Scene: s, seed: strconv.FormatUint(seed, 10), traced: traced, started: time.Now(), counts: counts}
 	s.Watch(w.called)
 	return w
 }
@@ -38,7 +40,7 @@ func newWorld(s *scene.Scene, seed uint64, counts tally, replay bool) *world {
 func (w *world) play(s scenario) {
 	w.scenario = s
 	w.trace("role: %v, shared state: %v", s.role, s.shared)
-	w.With(func(scope sim.Scope) { must(s3sim.Create(scope, "shared-state")) })
+	w.With(func(scope sim.Scope) { must(s3sim.Create(scope, stateBucket)) })
 	ledgers := make([]*ledger, len(s.workloads))
 	for i, load := range s.workloads {
 		w.trace("%T %+v", load, load)
@@ -61,9 +63,11 @@ func (w *world) play(s scenario) {
 			if s.shared {
 				must(0, errors.Join(os.RemoveAll(".firstgo"), os.RemoveAll(os.Getenv("FIRSTGO_CACHE_DIR"))))
 			}
+			leases := w.leases()
 			p := w.run(st, c)
 			if finished = !p.cutShort(); finished {
 				w.judgeEnd(p, i > 0 || !ledgers[0].clean)
+				p.judgeLeases(leases)
 			}
 			if st.rollback && p.recorded {
 				break // it is done, and another would go further back
@@ -82,7 +86,7 @@ func (w *world) play(s scenario) {
 func (w *world) publish(st step) {
 	config := "version: 1\n"
 	if w.shared {
-		config += "state: s3://shared-state/firstgo\n"
+		config += "state: s3://" + stateBucket + "/firstgo\n"
 	}
 	if w.role {
 		config += fmt.Sprintf("environments:\n  prod: {account: %q, role: 'arn:aws:iam::%[1]s:role/deploy'}\n", sim.DefaultAccount)
@@ -101,9 +105,17 @@ func (w *world) called(call sim.Call) {
 	if call.Fault != "" {
 		w.count("fault: " + string(call.Fault))
 	}
+	if call.Lag > 0 && !strings.HasPrefix(call.Action, "s3:") { // S3 never lags
+		w.count("fault: lag")
+	}
 	w.mu.Lock()
 	p := w.running
 	w.mu.Unlock()
+	if call.Action == "sts:AssumeRole" && call.Fault == "" && p != nil {
+		if _, again := p.sessions.LoadOrStore(call.Subject, true); again {
+			w.count("fault: a session ran out")
+		}
+	}
 	if call.Wrote && p != nil {
 		p.wrote(call.Action)
 	}
@@ -120,9 +132,22 @@ func (w *world) count(what string) {
 
 // trace prints at once, so that even a replay that hangs shows how far it got.
 func (w *world) trace(format string, args ...any) {
-	if w.replay {
+	if w.traced {
 		fmt.Printf("%9.3f %s\n", time.Since(w.started).Seconds(), strings.TrimRight(fmt.Sprintf(format, args...), " "))
 	}
+}
+
+// leases holds the ETag of each lock in S3, by its key.
+func (w *world) leases() map[string]string {
+	etags := map[string]string{}
+	w.With(func(scope sim.Scope) {
+		for key, object := range s3sim.Find(scope, stateBucket).Objects {
+			if strings.Contains(key, "/locks/") {
+				etags[key] = object.Header.Get("Etag")
+			}
+		}
+	})
+	return etags
 }
 
 func (w *world) truth(ask func(sim.Scope) string) (answer string) {

@@ -14,6 +14,8 @@ type Call struct {
 	// Wrote says that the call was a write and took effect, whatever the client heard.
 	Wrote bool
 	Fault FaultKind
+	// Lag is how far behind a read was allowed to be.
+	Lag time.Duration
 	// Refusal is the error's code, if the call had no effect.
 	Refusal string
 }
@@ -21,13 +23,16 @@ type Call struct {
 // maxCalls bounds the log of a cloud that is served for long.
 const maxCalls = 200_000
 
-func (c *Cloud) record(r *Request, fault FaultKind, err error) {
+func (c *Cloud) record(r *Request, fault Fault, err error) {
 	if r.admin {
 		return
 	}
 	call := Call{
 		Time: time.Now(), Action: r.action(), Subject: r.subject, Account: r.Account, Region: r.Region,
-		Caller: r.Caller, Wrote: err == nil && r.writes(), Fault: fault,
+		Caller: r.Caller, Wrote: err == nil && r.writes(), Fault: fault.Kind,
+	}
+	if r.AsOf.Before(r.Now) {
+		call.Lag = fault.Lag
 	}
 	if err != nil {
 		call.Refusal = asError(err).Code

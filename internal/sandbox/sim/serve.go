@@ -41,7 +41,7 @@ func (c *Cloud) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	if reply != nil && reply.Stream != nil {
 		defer reply.Stream.Close()
 	}
-	c.record(r, fault.Kind, err)
+	c.record(r, fault, err)
 
 	switch fault.Kind {
 	case Stall, StalledReply:
