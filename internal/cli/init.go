@@ -22,7 +22,7 @@ func initCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "init",
 		Short: "Write firstgo.yaml from the units found here, or other files to start from",
-		Long:  "Write firstgo.yaml from the units in and below this folder. No file is ever overwritten.",
+		Long:  "Write firstgo.yaml from the units in and below this folder. An existing one is never overwritten.",
 		Args: func(command *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return needsSubcommand(command, args)
@@ -48,7 +48,7 @@ func initCommand(a *app) *cobra.Command {
 		draft := scaffold.Draft(p)
 		next := fmt.Sprintf("it declares %s; rehearse with: firstgo deploy --sandbox", diag.Count(len(draft.Units), "unit"))
 		if len(p.Units) == 0 {
-			next = "no unit was found; import a service with: firstgo init ecs, or try: firstgo init example"
+			next = "no unit was found; import a service with: firstgo init ecs, or try: firstgo init example hello"
 		}
 		return a.create(ctx, next, scaffold.File{Path: w.configPath(), Data: draft.YAML()})
 	})

@@ -1,13 +1,12 @@
 // Package scaffold makes files to start from: a firstgo.yaml for what is there,
-// its JSON Schema, and the examples. It never overwrites.
+// its JSON Schema, the examples and the Terraform module. It overwrites nothing
+// but an older copy of that module, when told to.
 package scaffold
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
 )
@@ -57,29 +56,4 @@ func (f File) create() error {
 		_ = os.Remove(f.Path)
 	}
 	return err
-}
-
-// Examples names the examples in all, which has a folder for each.
-func Examples(all fs.FS) []string {
-	names, _ := fs.Glob(all, "*") // the pattern is well formed
-	return names
-}
-
-// Example returns one example's files, as they would lie in dir.
-func Example(all fs.FS, name, dir string) (files []File, err error) {
-	if names := Examples(all); !slices.Contains(names, name) {
-		return nil, diag.Input("usage", "there is no example named %s", name).With(diag.Suggest(name, names))
-	}
-	if there, _ := os.ReadDir(filepath.Clean(dir)); slices.ContainsFunc(there, func(entry fs.DirEntry) bool { return entry.Name() != ".git" }) {
-		return nil, diag.Input("file-exists", "%s is not empty", dir).Then("name a new folder")
-	}
-	err = fs.WalkDir(all, name, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		data, err := fs.ReadFile(all, path)
-		files = append(files, File{filepath.Join(dir, filepath.FromSlash(path[len(name):])), data})
-		return err
-	})
-	return files, err
 }
