@@ -1,0 +1,109 @@
+package test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/bucket"
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+// Each of the five removals has its own limit, so that one which hangs does not cost the others their turn.
+const (
+	oneRemoval     = 20 * time.Minute
+	longestRemoval = 5 * oneRemoval
+)
+
+// removeAll removes whatever tryExamples got as far as making under name.
+func removeAll(ctx context.Context, settings aws.Config, name string) error {
+	remove := func(what string, try func(context.Context, aws.Config, string) error) error {
+		return wait.For(ctx, wait.Options{What: "the removal of " + what, Timeout: oneRemoval}, func(ctx context.Context) error {
+			return cloud.Tolerate(try(ctx, settings, what))
+		})
+	}
+	return errors.Join(
+		remove(name, removeService), remove(name+"-api", removeTaskDefinitions),
+		remove(name+"-infra", removeStack), remove(name, removeStack), remove(name, removeBucket),
+	)
+}
+
+func removeService(ctx context.Context, settings aws.Config, cluster string) error {
+	api := ecs.NewFromConfig(settings)
+	reply, err := api.DescribeServices(ctx, &ecs.DescribeServicesInput{Cluster: &cluster, Services: []string{"api"}})
+	if err != nil && cloud.Code(err) != "ClusterNotFoundException" {
+		return err
+	} else if err == nil && len(reply.Services) > 0 && aws.ToString(reply.Services[0].Status) == "DRAINING" {
+		return wait.NotYet("it is draining")
+	} else if err == nil && len(reply.Services) > 0 && aws.ToString(reply.Services[0].Status) == "INACTIVE" {
+		return nil
+	}
+	// A read may miss a new service, so only the deletion's own word shows that there is none.
+	_, err = api.DeleteService(ctx, &ecs.DeleteServiceInput{Cluster: &cluster, Service: aws.String("api"), Force: aws.Bool(true)})
+	if strings.HasSuffix(cloud.Code(err), "NotFoundException") {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return wait.NotYet("its deletion has begun")
+}
+
+func removeTaskDefinitions(ctx context.Context, settings aws.Config, family string) error {
+	api := ecs.NewFromConfig(settings)
+	active, err := api.ListTaskDefinitions(ctx, &ecs.ListTaskDefinitionsInput{FamilyPrefix: &family})
+	if err != nil {
+		return err
+	}
+	for _, arn := range active.TaskDefinitionArns {
+		if _, err := api.DeregisterTaskDefinition(ctx, &ecs.DeregisterTaskDefinitionInput{TaskDefinition: &arn}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func removeStack(ctx context.Context, settings aws.Config, name string) error {
+	api := cloudformation.NewFromConfig(settings)
+	reply, err := api.DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &name})
+	if err != nil && strings.Contains(cloud.Message(err), "does not exist") {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, stack := range reply.Stacks {
+		switch status := string(stack.StackStatus); {
+		case status == "DELETE_FAILED":
+			return errors.New(name + ": " + aws.ToString(stack.StackStatusReason))
+		case status != "REVIEW_IN_PROGRESS" && strings.HasSuffix(status, "_IN_PROGRESS"): // an update refuses a deletion
+			return wait.NotYet("%s", status)
+		}
+	}
+	if _, err := api.DeleteStack(ctx, &cloudformation.DeleteStackInput{StackName: &name}); err != nil && cloud.Code(err) != "ValidationError" {
+		return err
+	}
+	return wait.NotYet("its deletion was asked for")
+}
+
+func removeBucket(ctx context.Context, settings aws.Config, name string) error {
+	api := bucket.NewClient(settings)
+	objects, err := api.ListObjectsV2(ctx, &s3.ListObjectsV2Input{Bucket: &name}) // far less than a page
+	if cloud.Code(err) == "NoSuchBucket" {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, object := range objects.Contents {
+		if _, err := api.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &name, Key: object.Key}); err != nil {
+			return err
+		}
+	}
+	_, err = api.DeleteBucket(ctx, &s3.DeleteBucketInput{Bucket: &name})
+	return err
+}
