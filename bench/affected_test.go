@@ -73,9 +73,13 @@ func BenchmarkAffected(b *testing.B) {
 				if ours = append(ours, c); !slices.Equal(strings.Fields(c.stdout), want) {
 					b.Fatalf("%d units were listed, not the %d affected ones", len(strings.Fields(c.stdout)), len(want))
 				}
-			}
-			if count <= 2000 {
-				peers["terragrunt"] = rounds{measure(b, dir, env, terragrunt, "find", "--experiment", "mark-many-as-read", "--filter", "[HEAD~1...HEAD]")}
+				if count > 2000 {
+					continue
+				}
+				c = measure(b, dir, env, terragrunt, "find", "--experiment", "mark-many-as-read", "--filter", "[HEAD~1...HEAD]")
+				if peers["terragrunt"] = append(peers["terragrunt"], c); !slices.Equal(slices.Sorted(strings.FieldsSeq(c.stdout)), want) {
+					b.Fatalf("Terragrunt listed %d units, not the %d affected ones, so it has not done the same job", len(strings.Fields(c.stdout)), len(want))
+				}
 			}
 			show(b, "units", ours, peers)
 		})

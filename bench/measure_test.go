@@ -14,11 +14,12 @@ import (
 	"github.com/firstgo-dev/firstgo/test/harness"
 )
 
-// build returns a firstgo made as a release is.
+// build returns a firstgo made with the benchmark's own compiler settings, so that nothing is compiled twice.
+// From then on a missing peer fails its benchmark by name, since a skipped one prints nothing.
 func build(b *testing.B) string {
+	b.Setenv("FIRSTGO_REQUIRE_TOOLS", "1")
 	binary := filepath.Join(b.TempDir(), "firstgo")
 	command := exec.Command("go", "build", "-ldflags=-s -w", "-o", binary, "../cmd/firstgo")
-	command.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := command.CombinedOutput(); err != nil {
 		b.Fatalf("%v\n%s", err, output)
 	}
@@ -56,7 +57,7 @@ func measure(b *testing.B, dir string, env []string, args ...string) (c cost) {
 			c.seconds, c.cpu = time.Since(started).Seconds(), (command.ProcessState.UserTime() + command.ProcessState.SystemTime()).Seconds()
 			c.stdout = stdout.String()
 			return c
-		case <-time.After(10 * time.Millisecond):
+		case <-time.After(min(time.Millisecond+time.Since(started)/20, 10*time.Millisecond)): // often enough for a short run
 			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", command.Process.Pid))
 			_, line, _ := strings.Cut(string(status), "VmHWM:")
 			var kibibytes float64

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"archive/zip"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,10 +12,11 @@ import (
 	"github.com/firstgo-dev/firstgo/test/harness"
 )
 
-// BenchmarkPackage compares with zip -6: with no cache, with no change, and after
-// an edit. It works on copies of PACKAGE_BENCH_TREE, or else of the go command's sources.
+// BenchmarkPackage compares with zip -6 from nothing, and also with zip -FS, which updates its last
+// archive, after no change and after an edit. It works on copies of PACKAGE_BENCH_TREE, or else of the
+// go command's sources.
 func BenchmarkPackage(b *testing.B) {
-	binary, zip, original := build(b), harness.Need(b, "zip"), os.Getenv("PACKAGE_BENCH_TREE")
+	binary, zipProgram, original := build(b), harness.Need(b, "zip"), os.Getenv("PACKAGE_BENCH_TREE")
 	if original == "" {
 		original = filepath.Join(strings.TrimSpace(measure(b, ".", nil, "go", "env", "GOROOT").stdout), "src", "cmd")
 	}
@@ -28,20 +30,47 @@ func BenchmarkPackage(b *testing.B) {
 			measure(b, tree, nil, "tar", "cf", filepath.Join(b.TempDir(), "warm.tar"), "0") // the first reader also pays for access times
 			time.Sleep(2200 * time.Millisecond)                                             // newer files are always read again
 
-			costs := map[string]rounds{}
+			ours, theirs := map[string]rounds{}, map[string]rounds{}
+			cases := []string{"cold", "unchanged", "edit"}
 			for round := range size.rounds {
 				env, out := offline(b, harness.ClosedEndpoint), b.TempDir()
-				for _, name := range []string{"cold", "unchanged", "edit"} {
+				ourZip, theirZip := filepath.Join(out, "ours.zip"), filepath.Join(out, "theirs.zip")
+				for _, name := range cases {
 					if name == "edit" {
-						harness.WriteFiles(b, tree, map[string]string{"edited.txt": fmt.Sprint(round)})
+						harness.WriteFiles(b, tree, map[string]string{"edited.txt": strings.Repeat("x", round+1)})
 					}
-					costs[name] = append(costs[name], measure(b, tree, env, binary, "package", ".", "--no-size-limit", "-o", filepath.Join(out, "ours.zip")))
+					ours[name] = append(ours[name], measure(b, tree, env, binary, "package", ".", "--no-size-limit", "-o", ourZip))
+					theirs[name] = append(theirs[name], measure(b, tree, env, zipProgram, "-qr", "-6", "-D", "-FS", theirZip, "."))
 				}
-				costs["zip"] = append(costs["zip"], measure(b, tree, env, zip, "-qr", "-6", filepath.Join(out, "theirs.zip"), "."))
+				sameJob(b, ourZip, theirZip)
 			}
-			for _, name := range []string{"cold", "edit", "unchanged"} {
-				show(b, name, costs[name], map[string]rounds{"zip": costs["zip"]})
+			for _, name := range cases {
+				peers := map[string]rounds{"zip": theirs["cold"]}
+				if name != "cold" {
+					peers["zip-FS"] = theirs[name]
+				}
+				show(b, name, ours[name], peers)
 			}
 		})
+	}
+}
+
+// sameJob fails if firstgo saved time by leaving files out, or by compressing much less.
+func sameJob(b *testing.B, ours, theirs string) {
+	contents := func(path string) (plain, packed float64) {
+		archive, err := zip.OpenReader(path)
+		if err != nil {
+			b.Fatal(err)
+		}
+		defer archive.Close()
+		for _, file := range archive.File {
+			plain, packed = plain+float64(file.UncompressedSize64), packed+float64(file.CompressedSize64)
+		}
+		return plain, packed
+	}
+	ourPlain, ourPacked := contents(ours)
+	theirPlain, theirPacked := contents(theirs)
+	if ourPlain < 0.99*theirPlain || ourPacked > 1.1*theirPacked {
+		b.Fatalf("firstgo packed %.0f bytes into %.0f, and zip %.0f into %.0f", ourPlain, ourPacked, theirPlain, theirPacked)
 	}
 }
