@@ -1,25 +1,18 @@
 package test
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/firstgo-dev/firstgo/test/harness"
 )
-
-func readFile(t *testing.T, parts ...string) string {
-	t.Helper()
-	data, err := os.ReadFile(filepath.Join(parts...))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(data)
-}
 
 // eachFile calls visit for each file of the checkout with this ending, outside test data.
 func eachFile(t *testing.T, ending string, visit func(path, text string)) {
@@ -29,7 +22,7 @@ func eachFile(t *testing.T, ending string, visit func(path, text string)) {
 			return fs.SkipDir
 		}
 		if err == nil && strings.HasSuffix(path, ending) && !strings.HasSuffix(path, "_test.go") {
-			visit(path, readFile(t, path))
+			visit(path, fileText(t, path))
 		}
 		return err
 	})
@@ -40,7 +33,7 @@ func eachFile(t *testing.T, ending string, visit func(path, text string)) {
 
 func TestEveryErrorCodeIsDocumentedAndInUse(t *testing.T) {
 	documented, source := map[string]bool{}, ""
-	for _, match := range regexp.MustCompile("(?m)^\\| `([a-z0-9-]+)` \\|").FindAllStringSubmatch(readFile(t, checkout, "docs", "errors.md"), -1) {
+	for _, match := range regexp.MustCompile("(?m)^\\| `([a-z0-9-]+)` \\|").FindAllStringSubmatch(fileText(t, checkout, "docs", "errors.md"), -1) {
 		documented[match[1]] = true
 	}
 	raised := regexp.MustCompile(`\b(?:diag\.New|diag\.Input|return New)\("([^"]+)"|\b[cC]ode(?::| :?=) +"([a-z]+-[a-z0-9-]+)"`)
@@ -60,21 +53,27 @@ func TestEveryErrorCodeIsDocumentedAndInUse(t *testing.T) {
 }
 
 func TestLinksBetweenPagesLeadSomewhere(t *testing.T) {
-	link := regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`)
+	link, heading := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`(?m)^#+ (.*)`)
+	dropped := regexp.MustCompile(`[^\w -]`)
 	eachFile(t, ".md", func(path, text string) {
 		for _, match := range link.FindAllStringSubmatch(text, -1) {
-			if _, err := os.Stat(filepath.Join(filepath.Dir(path), match[1])); err != nil {
+			target := filepath.Join(filepath.Dir(path), cmp.Or(match[1], filepath.Base(path)))
+			if _, err := os.Stat(target); err != nil {
 				t.Errorf("%s links to %s, which does not exist", path, match[1])
+			} else if match[2] != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(fileText(t, target), -1), func(title []string) bool {
+				return strings.ReplaceAll(dropped.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-") == match[2]
+			}) {
+				t.Errorf("%s links to the heading %s#%s, which does not exist", path, match[1], match[2])
 			}
 		}
 	})
 }
 
-// The README's commands run as they are written, in a folder that has the checkout's code and its own copy of the examples.
+// The README's commands run as they are written, but on copies of the examples.
 func TestTheREADMEsCommands(t *testing.T) {
 	t.Parallel()
 	dir, ran := t.TempDir(), 0
-	for _, match := range regexp.MustCompile(`(?m)^go run \./cmd/firstgo ([^#\n]*) -C examples/(\w+)`).FindAllStringSubmatch(readFile(t, checkout, "README.md"), -1) {
+	for _, match := range regexp.MustCompile(`(?m)^go run \./cmd/firstgo ([^#\n]*) -C examples/(\w+)`).FindAllStringSubmatch(fileText(t, checkout, "README.md"), -1) {
 		example := copyExample(t, match[2], filepath.Join(dir, match[2]))
 		command := exec.CommandContext(t.Context(), "go", append([]string{"run", "./cmd/firstgo", "-C", example}, strings.Fields(match[1])...)...)
 		command.Dir, command.Env = checkout, harness.Environ(t, harness.ClosedEndpoint)
