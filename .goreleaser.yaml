@@ -4,6 +4,7 @@ project_name: firstgo
 before:
   hooks:
     - sh scripts/completions.sh
+    - sh scripts/notices.sh
 
 builds:
   - main: ./cmd/firstgo
@@ -22,10 +23,11 @@ archives:
     format_overrides:
       - goos: windows
         formats: [zip]
-    files: [LICENSE, README*, firstgo.schema.json, docs/*, completions/*]
+    files: [LICENSE, THIRD_PARTY_NOTICES, README*, firstgo.schema.json, docs/*, completions/*]
 
 checksum:
   name_template: checksums.txt
 
 release:
   draft: true
+  prerelease: auto

@@ -23,10 +23,13 @@ case $(uname -s) in
   *) fail "there is no build for $(uname -s)" ;;
 esac
 
-mkdir -p "$dir"
-dir=$(cd "$dir" && pwd)
+mkdir -p -- "$dir"
+dir=$(CDPATH='' cd -- "$dir" && pwd)
+[ ! -d "$dir/$program" ] || fail "$dir/$program is a folder"
 work=$(mktemp -d "$dir/.firstgo-XXXXXX") # beside its place, so that the last step is one rename
-trap 'rm -rf "$work"' EXIT
+trap 'cd "$dir" && rm -rf "$work"' EXIT
+trap 'exit 130' INT
+trap 'exit 143' TERM
 cd "$work"
 for file in "$archive" checksums.txt; do
   url=${FIRSTGO_RELEASES:-https://github.com/firstgo-dev/firstgo/releases/download}/$version/$file
@@ -40,4 +43,4 @@ case $archive in
   *) tar -xzf "$archive" "$program" ;;
 esac
 mv "$program" "$dir/$program"
-cd "$dir"
+echo "installed firstgo $version in $dir"

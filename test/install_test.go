@@ -41,6 +41,7 @@ func TestInstall(t *testing.T) {
 		}
 		archive := filepath.Join(version, "firstgo_"+runtime.GOOS+"_"+runtime.GOARCH+".tar.gz")
 		wantText(t, runIn(t, mirror, env, "tar", "-tzf", archive), "LICENSE", "completions/firstgo.bash", "completions/_firstgo", "completions/firstgo.fish")
+		wantText(t, runIn(t, mirror, env, "tar", "-xzOf", archive, "THIRD_PARTY_NOTICES"), "===== github.com/spf13/cobra", "Amazon.com, Inc.")
 		install := func() ([]byte, error) {
 			command := exec.CommandContext(t.Context(), "sh", filepath.Join(clone, "scripts", "install.sh"), version, bin)
 			command.Env = append(env, "FIRSTGO_RELEASES=file://"+mirror)
