@@ -162,6 +162,14 @@ func TestLinksAreFollowedExceptIntoOpt(t *testing.T) {
 	}
 }
 
+func TestALinkWithinACheckoutBelowOptIsFollowed(t *testing.T) {
+	for target, stays := range map[string]bool{"/opt/ci/build/shared": false, "/opt/ci-tools/x": true, "/opt/nodejs": true, "/opt": true} {
+		if intoLambdaLayers(target, "/opt/ci/build/src") != stays {
+			t.Errorf("%s stays a link: want %v", target, stays)
+		}
+	}
+}
+
 func TestDotDotIsReadFromTheRealFolder(t *testing.T) {
 	dir := tree(t, files{"real/infra/main.tf": "", "real/src/a": "right", "src/a": "wrong"})
 	must(t, os.Symlink("real/infra", filepath.Join(dir, "infra")))

@@ -200,7 +200,8 @@ func (w *walker) add(f *folder, dir *os.File, entry fs.DirEntry, m *member) erro
 	if isLink {
 		target, _ = os.Readlink(w.from.onDisk(name))
 	}
-	if !entry.IsDir() && !intoLambdaLayers(target) {
+	staysALink := isLink && intoLambdaLayers(target, w.from.real)
+	if !entry.IsDir() && !staysALink {
 		st, err = statIn(dir, entry.Name())
 	}
 	isDir := err == nil && st.kind.IsDir()
@@ -213,7 +214,7 @@ func (w *walker) add(f *folder, dir *os.File, entry fs.DirEntry, m *member) erro
 		}
 		f.leftOut = append(f.leftOut, left)
 		return nil
-	case intoLambdaLayers(target):
+	case staysALink:
 		*m = member{File: File{Name: w.from.prefix + name, Size: int64(len(target)), Mode: fs.ModeSymlink | 0o777, Link: target}, from: w.from}
 		f.found = append(f.found, finding{member: m})
 	case errors.Is(err, syscall.ELOOP):
@@ -274,8 +275,11 @@ func isAt(info fs.FileInfo, path string) bool {
 }
 
 // intoLambdaLayers reports whether a link's target is in /opt, where Lambda unpacks layers.
-func intoLambdaLayers(target string) bool {
-	return target != "" && strings.HasPrefix(path.Clean(target)+"/", "/opt/")
+// Some CI services check out below /opt too: the folder there that holds source is this machine's.
+func intoLambdaLayers(target, source string) bool {
+	below, inOpt := strings.CutPrefix(path.Clean(target)+"/", "/opt/")
+	folder, _, _ := strings.Cut(below, "/")
+	return inOpt && !strings.HasPrefix(source+"/", "/opt/"+folder+"/")
 }
 
 func linkLoop(path string) *diag.Error {

@@ -71,16 +71,8 @@ func (b *Builder) selection(ctx context.Context, job Job) (*archive.Selection, e
 	return selection, nil
 }
 
-// Zip builds the job into a zip. A Source that is a zip or jar already is returned as it is.
+// Zip builds the job into a zip. Its Source must not be one already: that is for archive.Inspect.
 func (b *Builder) Zip(ctx context.Context, job Job) (*archive.Zip, error) {
-	if archive.IsZip(job.Source) {
-		zip, err := archive.Inspect(job.Source)
-		if err != nil {
-			return nil, err
-		}
-		CheckHandler(ctx, job, zip.Has)
-		return zip, zip.FitsLambda()
-	}
 	selection, err := b.selection(ctx, job)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,9 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/firstgo-dev/firstgo/internal/artifact/archive"
 	"github.com/firstgo-dev/firstgo/internal/document"
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
@@ -25,7 +27,13 @@ func disk(onDisk string) files {
 func filesIn(dir string) files { return files{unit.Tree{FS: os.DirFS(dir), Root: dir}} }
 
 // locate turns a path on disk into one in FS. It is false if that lies outside.
+// Like the system, and so like the zip, it reads ".." from where a link leads.
 func (f files) locate(onDisk string) (string, bool) {
+	if at := strings.LastIndex("/"+filepath.ToSlash(onDisk)+"/", "/../"); at >= 0 {
+		if above, err := archive.RealPath(onDisk[:at+len("..")]); err == nil {
+			onDisk = above + onDisk[at+len(".."):]
+		}
+	}
 	absolute, err := filepath.Abs(onDisk)
 	if err != nil {
 		return onDisk, false

@@ -147,12 +147,13 @@ func (it *item) readInstaller(f *fields, i installer, hasCommands bool) {
 	}
 }
 
-// manifestIn looks beside path if that is a file.
+// manifestIn looks beside path if that is a file. It does not clean path, in which ".." may follow a link.
 func manifestIn(path, name string) string {
 	if info, err := os.Stat(path); err == nil && !info.IsDir() {
-		path = filepath.Dir(path)
+		dir, _ := filepath.Split(path)
+		return dir + name
 	}
-	return filepath.Join(path, name)
+	return strings.TrimSuffix(path, "/") + "/" + name
 }
 
 // fields reads the values of a map, and keeps the first fault.

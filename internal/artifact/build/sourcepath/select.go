@@ -53,7 +53,7 @@ func Select(ctx context.Context, c *cache.Cache, request Request) (*archive.Sele
 	g := &gatherer{Request: request, cache: c, builder: build.New(c)}
 	for _, it := range items {
 		for _, key := range it.unused {
-			report.Warn(ctx, "%s: %s has no effect, since dependencies are installed in FIRSTGO_CACHE_DIR; remove it", it.label, key)
+			report.Warn(ctx, "%s: %s has no effect, since firstgo installs in folders of its own; remove it", it.label, key)
 		}
 		gather := g.gatherFiles
 		if it.steps != nil {

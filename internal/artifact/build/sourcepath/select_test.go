@@ -98,6 +98,22 @@ func TestDependenciesWithNoRuntimeGetAWarning(t *testing.T) {
 	}
 }
 
+func TestDependenciesAreThoseOfTheFolderThatShips(t *testing.T) {
+	enter(t, map[string]string{"real/infra/main.tf": "", "real/src/requirements.txt": "-r right.txt", "src/requirements.txt": ""})
+	if err := os.Symlink("real/infra", "infra"); err != nil {
+		t.Fatal(err)
+	}
+	reads := func(sourcePath string) {
+		if _, _, err := pack(t, "python3.13", sourcePath); err == nil || !strings.Contains(err.Error(), "right.txt") {
+			t.Errorf("%s: %v", sourcePath, err)
+		}
+	}
+	reads(`{"path": "infra/../src", "pip_requirements": true}`)
+	link, _ := filepath.Abs("infra")
+	t.Chdir(link)
+	reads(`"../src"`)
+}
+
 func TestDevelopmentDependenciesStayOut(t *testing.T) {
 	enter(t, map[string]string{
 		"dev/package.json": `{"devDependencies": {"tool": "1"}}`, "dev/node_modules/tool/index.js": "", "own/package.json": "{}", "own/node_modules/mine.js": "",
