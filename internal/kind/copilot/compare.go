@@ -64,6 +64,11 @@ func (u *workload) compare(ctx context.Context, p *place, l *live, m *manifest.M
 	if !u.ImageOnly {
 		return d, notes, refusal(d, "the workspace has")
 	}
+	return l.Draft(), append(notes, leftOut(d)...), nil
+}
+
+// leftOut is the note on a draft that is dropped, since only images are deployed.
+func leftOut(d *adopt.Draft) (notes []string) {
 	var left []string
 	for _, finding := range d.Refused {
 		left = append(left, finding.Field)
@@ -74,7 +79,7 @@ func (u *workload) compare(ctx context.Context, p *place, l *live, m *manifest.M
 	if len(left) > 0 {
 		notes = append(notes, "only images are deployed; left as they are: "+diag.List(left, len(left)))
 	}
-	return l.Draft(), notes, nil
+	return notes
 }
 
 func refusal(d *adopt.Draft, subject string) error {

@@ -222,6 +222,21 @@ func TestRollbackGoesBackThroughTheStack(t *testing.T) {
 	})
 }
 
+func TestRollbackOfAnImageOnlyUnitLeavesAllElse(t *testing.T) {
+	play(t, of(fixed), func(w *world) {
+		w.Run(0, deploy)
+		w.prd.Push("api", "prd", "V=2")
+		w.Edit(file, "info", "debug")
+		w.Edit(file, "count: 2", "count: 3")
+		w.Run(0, deploy)
+
+		w.Write("firstgo.yaml", "version: 1\nunits:\n  api:\n    copilot: {environment: prd, image_only: true}\n")
+		w.Run(0, "rollback --yes api").Says("left as they are: count.* variables.LEVEL", "api +verified")
+		w.runs(3, w.old)
+		w.has("api", map[string]string{"LEVEL": "debug"})
+	})
+}
+
 func TestPromotionDeploysTheDigestThatWasVerified(t *testing.T) {
 	play(t, of(fixed), func(w *world) {
 		manifest, _ := os.ReadFile(file)

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/firstgo-dev/firstgo/internal/artifact/image"
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/kind/copilot/adopt"
 	"github.com/firstgo-dev/firstgo/internal/kind/copilot/manifest"
@@ -83,73 +82,4 @@ func (u *workload) stackTags(live map[string]string) (map[string]string, error) 
 		}
 	}
 	return tags, nil
-}
-
-// restoredGoal puts a receipt's images, sizes, variables and secrets into the live
-// template. Its task definition cannot be used again: the stack deregistered it.
-func (u *workload) restoredGoal(ctx context.Context, p *place, l *live, receipt unit.Receipt) (*goal, error) {
-	if receipt.Kind != kindName {
-		return nil, diag.Input("not-restorable", "stack %s was then deployed as a %s unit", p.stack, receipt.Kind).Then("deploy the earlier commit instead")
-	}
-	applied := receipt.Applied
-	d, err := decode[deployed](applied.Payload, "receipt")
-	if err != nil {
-		return nil, err
-	}
-	definition, err := p.taskDefinition(ctx, d.TaskDefinition)
-	if err != nil {
-		return nil, err
-	}
-	variables := variablesOf(definition)
-	m, _ := u.workspace.manifest(u.Name, u.Environment, manifest.AsWritten) // only a witness, so it may be broken
-	g := &goal{
-		draft: l.Draft(), images: map[string]pinned{}, artifacts: applied.Artifacts, witnesses: u.witnesses(m),
-		version: applied.Version, key: keyOf("restore", applied.Version),
-	}
-	for _, parameter := range slices.Sorted(maps.Keys(d.Sizes)) {
-		g.draft.SetSize(parameter, d.Sizes[parameter])
-	}
-	for _, c := range d.Containers {
-		if !l.HasContainer(c.Name) {
-			g.draft.Refuse("sidecars."+c.Name, "the live task has no such container")
-			continue
-		}
-		if err := u.checkKept(ctx, p, c, l.platform); err != nil {
-			return nil, err
-		}
-		g.images[c.Name] = c.pinned
-		g.draft.SetImage(c.Name, c.Image)
-		restoreValues(g.draft, c, variables[c.Name])
-	}
-	if err := refusal(g.draft, "the receipt has"); err != nil {
-		return nil, diag.From(err).Then("deploy the earlier commit instead")
-	}
-	return g, nil
-}
-
-// restoreValues gives a container a receipt's variables and secrets. resolved has the variables of the receipt's task definition.
-func restoreValues(draft *adopt.Draft, c container, resolved map[string]string) {
-	for _, section := range manifest.Sections() {
-		live := draft.Values(c.Name, section)
-		for name, value := range c.Values[section] {
-			if !plainVariable(section, value) {
-				continue
-			}
-			text, known := fillOutline(value.Text, resolved[name], live[name].Text)
-			if !known {
-				draft.Refuse(string(section)+"."+name+" of "+c.Name, "the text between its dynamic references has changed, and receipts do not keep it")
-			}
-			c.Values[section][name] = manifest.Value{Text: text}
-		}
-		draft.SetValues(c.Name, section, c.Values[section])
-	}
-}
-
-// checkKept fails if an old image has since been deleted.
-func (u *workload) checkKept(ctx context.Context, p *place, c container, platform image.Platform) error {
-	ref, err := image.ParseReference(c.Image)
-	if err == nil {
-		_, err = u.resolve(ctx, p, manifest.Container{Name: c.Name}, &ref, platform)
-	}
-	return err
 }
