@@ -20,7 +20,6 @@ import (
 
 	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/diag"
-	"github.com/firstgo-dev/firstgo/internal/wait"
 )
 
 // Options says where and how objects are stored.
@@ -131,7 +130,8 @@ func (b *Bucket) URL(ctx context.Context, key string) (string, error) {
 	if err != nil {
 		return "", diag.Input("bad-bucket", "%s cannot be used as a bucket: %w", b.options.Name, err)
 	}
-	return strings.TrimSuffix(endpoint.URI.String(), "/") + (&url.URL{Path: "/" + key}).EscapedPath(), nil
+	// S3 reads a plus in a path as a space.
+	return strings.TrimSuffix(endpoint.URI.String(), "/") + strings.ReplaceAll((&url.URL{Path: "/" + key}).EscapedPath(), "+", "%2B"), nil
 }
 
 // Upload stores the object under Key, and reports whether it had to be sent.
@@ -152,56 +152,9 @@ func (b *Bucket) holds(ctx context.Context, o Object) (bool, error) {
 	} else if err != nil {
 		return false, err
 	}
-	return aws.ToInt64(head.ContentLength) == o.Size, nil
-}
-
-// Fetch brings an object from s3://BUCKET/KEY, in any account or region that
-// the credentials may read, into this bucket, unless it is already here.
-func (b *Bucket) Fetch(ctx context.Context, from string, o Object) (sent bool, err error) {
-	if there, err := b.holds(ctx, o); there || err != nil {
-		return false, b.explain(err)
-	}
-	temp, err := os.CreateTemp("", "firstgo-fetch-")
-	if err != nil {
-		return false, err
-	}
-	defer os.Remove(temp.Name())
-	defer temp.Close()
-	if err := b.download(ctx, from, temp); err != nil {
-		if ctx.Err() != nil {
-			return false, err
-		}
-		return false, diag.New("artifact-unreadable", "%s cannot be read from %s", o.Title, from).With(cloud.Message(err)).Because(err).
-			Then("let this environment's credentials read it, or deploy from the sources")
-	}
-	got, err := File(o.Title, temp.Name(), o.Extension)
-	if err != nil {
-		return false, err
-	}
-	if got.Digest != o.Digest {
-		return false, diag.New("artifact-changed", "%s no longer holds the bytes that were deployed", from).With("expected "+o.Digest, "found "+got.Digest)
-	}
-	return true, b.explain(b.send(ctx, got))
-}
-
-func (b *Bucket) download(ctx context.Context, from string, into *os.File) error {
-	name, key, _ := Split(from)
-	region := b.client.Options().Region
-	return wait.For(ctx, wait.Options{What: "the download of " + from, Attempts: 5}, func(ctx context.Context) error {
-		reply, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &name, Key: &key}, func(o *s3.Options) { o.Region = region })
-		if home := regionIn(err); home != "" && home != region {
-			region = home
-			return wait.Transient(err)
-		} else if err != nil {
-			return err
-		}
-		defer reply.Body.Close()
-		if err := into.Truncate(0); err != nil {
-			return err
-		}
-		_, err = io.Copy(io.NewOffsetWriter(into, 0), reply.Body)
-		return cloud.Tolerate(err)
-	})
+	// One that a lifecycle rule has archived is listed, but cannot be read.
+	archived := head.ArchiveStatus != "" || head.StorageClass == types.StorageClassGlacier || head.StorageClass == types.StorageClassDeepArchive
+	return aws.ToInt64(head.ContentLength) == o.Size && !archived, nil
 }
 
 func (b *Bucket) encryption() (types.ServerSideEncryption, *string) {

@@ -73,3 +73,21 @@ func TestRefusals(t *testing.T) {
 		})
 	}
 }
+
+func TestAnArchivedObjectIsSentAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		box, b := open(t, bucket.Options{Name: "artifacts"})
+		object := bucket.Bytes("code", []byte("built"), ".zip")
+		for _, class := range []string{"GLACIER", "GLACIER_IR"} {
+			if sent, err := b.Upload(t.Context(), object); err != nil || !sent {
+				t.Fatalf("got %v, %v", sent, err)
+			}
+			box.With(func(scope sim.Scope) {
+				s3sim.Find(scope, "artifacts").Objects[b.Key(object)].Header.Set("X-Amz-Storage-Class", class)
+			})
+		}
+		if sent, err := b.Upload(t.Context(), object); err != nil || sent {
+			t.Errorf("an object that can be read at once: got %v, %v", sent, err)
+		}
+	})
+}

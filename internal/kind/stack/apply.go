@@ -32,7 +32,7 @@ func (s *Stack) Apply(ctx context.Context, plan unit.Plan, journal unit.Journal)
 		return unit.Applied{}, err
 	}
 	if p.Recreate != nil {
-		if p.ChangeSet, err = client.Recreate(ctx, plan.Base, *p.Recreate, journal); err != nil {
+		if p.ChangeSet, err = client.Recreate(ctx, plan.Base, p.Version, *p.Recreate, journal); err != nil {
 			return unit.Applied{}, err
 		}
 	}

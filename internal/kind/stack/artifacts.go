@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -37,7 +38,7 @@ func (s *Stack) Build(ctx context.Context) (unit.Artifacts, error) {
 	if err := s.checkFiles(ctx, src); err != nil {
 		return nil, err
 	}
-	if err := s.checkAssets(src); err != nil {
+	if err := cmp.Or(s.checkAssumed(src), s.checkAssets(src)); err != nil {
 		return nil, err
 	}
 	if slices.ContainsFunc(src.All(), func(a *template.Asset) bool { return a.Body != template.Image }) {
@@ -120,6 +121,9 @@ func (s *Stack) checkAssets(src *source) error {
 		case info.IsDir() && asset.Body == template.File:
 			return asset.Fault(diag.Input("path-missing", "%s names the folder %s: expected a file", asset.Name, asset.Written))
 		case !s.needsBuild(src, asset):
+			if err := s.checkSettings(src, asset); err != nil {
+				return err
+			}
 		case asset.Lambda.Unknown != "":
 			return errUnknown(asset)
 		case s.unbuildable != nil:
@@ -129,6 +133,21 @@ func (s *Stack) checkAssets(src *source) error {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// checkSettings refuses code that might run as it is, but whose build is asked for and cannot be done as asked.
+// Code in a language that firstgo does not build is taken as it is.
+func (s *Stack) checkSettings(src *source, asset *template.Asset) error {
+	if s.mode != building || src.prebuilt || !buildable(asset) {
+		return nil
+	}
+	if l := asset.Lambda; l.Unknown != "" || isReference(l.Runtime+l.Handler+l.Architecture) {
+		return nil // nothing can be said of it yet
+	}
+	if err := build.Check(s.job(asset)); diag.CodeOf(err) != "build-unsupported" {
+		return err
 	}
 	return nil
 }

@@ -15,7 +15,6 @@ import (
 	"strings"
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/bucket"
-	"github.com/firstgo-dev/firstgo/internal/artifact/build"
 	"github.com/firstgo-dev/firstgo/internal/artifact/build/imagebuild"
 	"github.com/firstgo-dev/firstgo/internal/atomicfile"
 	"github.com/firstgo-dev/firstgo/internal/diag"
@@ -87,11 +86,7 @@ func (s *Stack) newRecord(ctx context.Context, src *source, chosen []*template.A
 
 func (s *Stack) fingerprint(ctx context.Context, asset *template.Asset) (string, error) {
 	if asset.Body == template.Code {
-		job := s.job(asset)
-		if build.Check(job) != nil {
-			job.Runtime, job.Metadata = "", nil
-		}
-		return s.tools.Builder.Fingerprint(ctx, job)
+		return s.tools.Builder.Fingerprint(ctx, s.folderJob(asset))
 	}
 	job, _, err := dockerfileOf(asset)
 	if err != nil {

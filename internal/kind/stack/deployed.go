@@ -1,17 +1,11 @@
 package stack
 
 import (
-	"cmp"
-	"context"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/cfn"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
-	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
 // deployed is a stack's part of a receipt: enough to verify it, and to go back to it.
@@ -82,45 +76,4 @@ func (p *publication) describe(body []byte, chosen parameters, proposal cfn.Prop
 		d.Functions = append(d.Functions, f)
 	}
 	return d
-}
-
-// restoredGoal is the stack as a receipt describes it.
-func (s *Stack) restoredGoal(_ context.Context, applied unit.Applied, live *cfn.Stack) (*goal, error) {
-	d, err := decode[deployed](applied.Payload, "receipt")
-	if err != nil {
-		return nil, err
-	}
-	if !live.Deployed() {
-		return nil, diag.Input("nothing-to-roll-back", "stack %s no longer exists", s.settings.Stack).Then("deploy it again from the sources")
-	}
-	if d.URL == "" && d.Body == "" {
-		return nil, diag.Input("not-restorable", "that deployment's template is not on record, since it spelt out a secret").Then("deploy the earlier commit")
-	}
-	g := &goal{proposal: s.proposal(), upload: func(context.Context) error { return nil }}
-	g.proposal.URL, g.proposal.Body, g.proposal.Tags, g.proposal.Parameters = d.URL, d.Body, d.Tags, map[string]string{}
-	g.proposal.Capabilities = slices.Compact(slices.Sorted(slices.Values(slices.Concat(d.Capabilities, s.settings.Capabilities))))
-	if d.Fingerprint, d.Sent = cmp.Or(d.Sent, d.Fingerprint), ""; d.Body != "" {
-		g.proposal.URL, d.Fingerprint = "", template.Fingerprint(d.Body)
-	}
-	for _, name := range slices.Sorted(maps.Keys(d.Parameters)) {
-		value := d.Parameters[name]
-		switch liveValue, isLive := live.Parameters[name]; {
-		case isLive && liveValue == value:
-			g.proposal.Keep = append(g.proposal.Keep, name)
-		case slices.Contains(d.ReadBack, name) && strings.Contains(value, "?") && template.AsReadBack(value) == value && !strings.Contains(value, "://"):
-			return nil, diag.Input("not-restorable", "the old value of the parameter %s is on record only as %q, where ? may stand for any character", name, value).
-				Then("deploy the earlier commit, and give %s yourself", name)
-		default:
-			g.proposal.Parameters[name] = value
-		}
-	}
-	for _, name := range d.Secret {
-		if _, isLive := live.Parameters[name]; isLive {
-			g.proposal.Keep = append(g.proposal.Keep, name)
-			g.notes = append(g.notes, name+" keeps its live value, since no receipt holds a secret")
-		}
-	}
-	d.Gaps = nil
-	g.Version, g.Artifacts, g.Deployed = applied.Version, applied.Artifacts, d
-	return g, nil
 }

@@ -19,14 +19,18 @@ import (
 	"github.com/firstgo-dev/firstgo/test/harness/scene"
 )
 
-// overwrite changes a function's code behind its stack's back, a while after the deploy.
-func overwrite(s *scene.Scene, function string) {
+func hotfix() []byte {
 	var patch bytes.Buffer
 	archive := zip.NewWriter(&patch)
 	must(must(archive.Create("app.py")).Write([]byte("HOTFIX = 1\n")))
 	must(0, archive.Close())
+	return patch.Bytes()
+}
+
+// overwrite changes a function's code behind its stack's back, a while after the deploy.
+func overwrite(s *scene.Scene, function string) {
 	time.Sleep(time.Minute)
-	must(lambda.NewFromConfig(s.Admin()).UpdateFunctionCode(s.T.Context(), &lambda.UpdateFunctionCodeInput{FunctionName: &function, ZipFile: patch.Bytes()}))
+	must(lambda.NewFromConfig(s.Admin()).UpdateFunctionCode(s.T.Context(), &lambda.UpdateFunctionCodeInput{FunctionName: &function, ZipFile: hotfix()}))
 }
 
 func wantNoRecordOf(t *testing.T, secret string) {

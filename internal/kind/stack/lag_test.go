@@ -61,3 +61,31 @@ func TestAnInterruptedDeletionOfAFailedCreationIsSentAgain(t *testing.T) {
 		s.Run(0, "deploy --yes").Says(" verified ")
 	})
 }
+
+func TestASavedPlanNeverRunsTheChangeSetOfAnInterruptedOne(t *testing.T) {
+	play(t, twoFunctions, func(s *scene.Scene) {
+		s.With(func(scope sim.Scope) { cfnsim.FailNext(scope, "Worker", "quota exceeded") })
+		s.Run(1, "deploy --yes")
+		s.Run(0, "plan --out first.plan")
+		s.Write("worker/app.py", "API = 1\n")
+		s.Run(0, "plan --out second.plan")
+		s.Inject(sim.Fault{Action: "cloudformation:ExecuteChangeSet", Kind: sim.Stall, Before: func() { s.Signals <- os.Interrupt }})
+		s.Run(130, "deploy --yes --plan first.plan")
+
+		s.Run(0, "deploy --yes --plan second.plan")
+		if serving(s, "worker") != serving(s, "api") {
+			t.Error("the first plan's code runs")
+		}
+	})
+}
+
+func TestAnOperationThatNeverShowsIsNotAttachedToForEver(t *testing.T) {
+	play(t, slowQueue, func(s *scene.Scene) {
+		time.AfterFunc(30*time.Second, func() { s.Signals <- os.Interrupt })
+		s.Run(130, "deploy --yes")
+		time.Sleep(time.Hour)
+		s.With(func(scope sim.Scope) { cfnsim.Find(scope, "app").Events = nil })
+		s.Run(1, "deploy --yes").Says("shows no operation")
+		s.Run(0, "deploy --yes").Says("unchanged")
+	})
+}

@@ -36,7 +36,7 @@ func (s *Stack) Logs(ctx context.Context, query unit.LogQuery, each func(unit.Lo
 				return err
 			}
 			groups = append(groups, own...)
-		} else if resource.Type == "AWS::Lambda::Function" && resource.PhysicalID != "" {
+		} else if resource.Type == functionType && resource.PhysicalID != "" {
 			reply, err := lambda.NewFromConfig(config).GetFunction(ctx, &lambda.GetFunctionInput{FunctionName: &resource.PhysicalID})
 			if err != nil {
 				return err

@@ -47,6 +47,18 @@ func (s *Stack) checkGiven(ctx context.Context, t *template.Template) error {
 	return nil
 }
 
+// checkAssumed refuses a build that depends on another unit's output. Every build
+// comes before the first deploy, so it would be made from the reference's own text.
+func (s *Stack) checkAssumed(src *source) error {
+	for _, p := range src.Parameters() {
+		if value, used := src.Assumed[p.Name]; used && s.mode == building && isReference(value) && value != p.Default {
+			return diag.Input("bad-parameter", "the parameter %s decides what is built, and its value is not known until another unit is deployed", p.Name).
+				At(src.File, p.Line).Then("give %s a value that is no unit's output", p.Name)
+		}
+	}
+	return nil
+}
+
 // chooseParameters gives each parameter the value that was given, or else its live one, or else its default.
 func (s *Stack) chooseParameters(ctx context.Context, src *source, live *cfn.Stack) (parameters, error) {
 	chosen := parameters{send: map[string]string{}, known: map[string]string{}}

@@ -2,15 +2,12 @@ package stack
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/firstgo-dev/firstgo/internal/artifact/bucket"
 	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/cfn"
@@ -18,9 +15,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
-
-// folderTag marks a stack that was named after its folder, so that no stranger of the same name is taken for it.
-const folderTag = "firstgo:named-after-folder"
 
 // payload is a plan's own data.
 type payload struct {
@@ -33,28 +27,14 @@ type payload struct {
 	Deployed  deployed       `json:"deployed"`
 }
 
-// goal is what a stack should become, from the sources or from a receipt.
-type goal struct {
-	payload
-	proposal cfn.Proposal
-	notes    []string
-	// sources is shown only beside changes.
-	sources []string
-	// resources holds each resource's type, to preview a stack for which no change set can be made yet.
-	resources map[string]string
-	// body is the template's text. plain says that nothing in it is resolved by
-	// AWS, so that equal text is an equal stack.
-	body  string
-	plain bool
-	// upload publishes what the change set needs.
-	upload func(context.Context) error
-}
-
 // Plan implements unit.Unit.
 func (s *Stack) Plan(ctx context.Context, request unit.Request) (plan unit.Plan, err error) {
 	client, err := cfn.New(ctx, s.aws)
 	if err != nil {
 		return plan, err
+	}
+	if request.Force {
+		report.Warn(ctx, "--force does nothing to a stack, since CloudFormation touches only what has changed")
 	}
 	earlier, err := client.Resume(ctx, s.following(), request.Journal)
 	if err != nil {
@@ -70,7 +50,7 @@ func (s *Stack) Plan(ctx context.Context, request unit.Request) (plan unit.Plan,
 		}
 		var g *goal
 		if request.Restore != nil {
-			g, err = s.restoredGoal(ctx, request.Restore.Applied, live)
+			g, err = s.restoredGoal(request.Restore.Applied, live)
 		} else {
 			g, err = s.goal(ctx, request.Artifacts, live)
 		}
@@ -104,103 +84,12 @@ func lagsBehind(last *unit.Receipt, live *cfn.Stack) bool {
 	return live.ID == d.StackID && live.Predates(d.UpdateSince)
 }
 
-// goal works out the stack that the sources describe. Of their artifacts it
-// publishes only images, whose digests the template needs.
-func (s *Stack) goal(ctx context.Context, built unit.Artifacts, live *cfn.Stack) (*goal, error) {
-	tags, err := s.tags(live)
-	if err != nil {
-		return nil, err
-	}
-	src, err := s.open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if len(built) > 0 && built[0].Local == "" { // promoted, so Build has not checked the files
-		if err := s.checkFiles(ctx, src); err != nil {
-			return nil, err
-		}
-	}
-	chosen, err := s.chooseParameters(ctx, src, live)
-	if err != nil {
-		return nil, err
-	}
-	p := &publication{Stack: s, source: src, built: built}
-	body, err := p.render(ctx)
-	if err != nil {
-		return nil, err
-	}
-	g := &goal{
-		proposal: s.proposal(), notes: append(chosen.kept, p.notes...), sources: chosen.sources, resources: src.ResourceTypes(), upload: p.upload, body: string(body),
-	}
-	g.proposal.Parameters, g.proposal.Keep, g.proposal.Tags = chosen.send, chosen.keep, tags
-	g.Artifacts, g.Version = p.artifacts, version(body, chosen.known, tags)
-	g.Deployed = p.describe(body, chosen, g.proposal)
-
-	if p.bucket != nil || s.settings.Bucket != "" || len(body) > template.MaxInline {
-		at, err := p.place(ctx, bucket.Bytes("the template", body, ".template"), true)
-		if err != nil {
-			return nil, err
-		}
-		g.proposal.URL, g.Deployed.URL = at.URL, at.URL
-	} else {
-		clean, err := src.WithoutSecrets().Render(s.settings.UseJSON)
-		if err != nil {
-			return nil, err
-		}
-		if g.proposal.Body = string(body); report.Secrets(ctx).Mask(string(clean)) == string(clean) {
-			g.Deployed.Body = string(clean)
-		}
-	}
-	if reason := src.ResolvedByAWS(); reason != "" {
-		report.Debug(ctx, "only a change set can tell whether anything changed, because of %s", reason)
-	} else {
-		g.plain = !s.settings.ForceUpload && !strings.Contains(fmt.Sprint(chosen.known), "{{resolve")
-	}
-	return g, nil
-}
-
-func (s *Stack) proposal() cfn.Proposal {
-	return cfn.Proposal{
-		Stack: s.settings.Stack, Notifications: s.settings.Notifications, Role: s.settings.Role,
-		Capabilities: s.settings.Capabilities, OnFailure: cfn.OnFailure(s.settings.OnFailure),
-	}
-}
-
-func (s *Stack) tags(live *cfn.Stack) (map[string]string, error) {
-	if s.folder == "" {
-		return s.settings.Tags, nil
-	}
-	if live.Deployed() && live.Tags[folderTag] != s.folder {
-		return nil, diag.Input("no-stack-name", "the stack has no name, and the one that its folder suggests, %s, is taken by a stack that was not made from this folder", live.Name).
-			Then("set stack_name in samconfig.toml, or stack in firstgo.yaml")
-	}
-	tags := map[string]string{folderTag: s.folder}
-	if len(s.settings.Tags) == 0 && live.Deployed() {
-		return nil, nil
-	}
-	maps.Copy(tags, s.settings.Tags)
-	return tags, nil
-}
-
-// version leaves secrets out, since a receipt must not let one be guessed.
-func version(body []byte, parameters, tags map[string]string) string {
-	readBack, own := map[string]string{}, maps.Clone(tags)
-	for name, value := range parameters {
-		readBack[name] = template.AsReadBack(value)
-	}
-	if delete(own, folderTag); len(own) == 0 {
-		own = nil
-	}
-	settings, _ := json.Marshal([]map[string]string{readBack, own})
-	return fmt.Sprintf("%.6x", sha256.Sum256(append(settings, body...)))
-}
-
 func (s *Stack) planToward(ctx context.Context, client *cfn.Client, g *goal, live *cfn.Stack, journal unit.Journal) (plan unit.Plan, err error) {
 	plan = unit.Plan{Base: live.Base(), Notes: g.notes}
 	if same, err := g.matches(ctx, client, live); err != nil {
 		return plan, err
 	} else if same {
-		if len(g.body) <= template.MaxInline { // it may never have been uploaded, and has no NoEcho parameter
+		if len(g.body) <= template.MaxInline && report.Secrets(ctx).Mask(g.body) == g.body { // it may never have been uploaded
 			g.Deployed.Body = g.body
 		}
 		plan.Current = g.current(live)

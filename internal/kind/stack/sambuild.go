@@ -58,7 +58,7 @@ func (s *Stack) BuildFolder(ctx context.Context) (Built, error) {
 	}
 	defer os.RemoveAll(draft)
 	fresh := filepath.Join(draft, "new")
-	if err := s.buildInto(ctx, src, chosen, fresh); err != nil {
+	if err := s.buildInto(ctx, chosen, fresh); err != nil {
 		return Built{}, err
 	}
 	if err := writeTemplates(src.Template, chosen, dir, fresh); err != nil {
@@ -114,20 +114,19 @@ func checkBuildDir(dir string, src *source) error {
 	if err != nil && exists(dir) {
 		return refusal.With(err.Error())
 	}
-	if len(entries) > 0 && !exists(filepath.Join(dir, recordName)) && filepath.Base(filepath.Dir(dir)) != ".aws-sam" && !exists(filepath.Join(dir, "..", "build.toml")) {
+	// A build.toml beside the folder shows only that SAM built somewhere near it.
+	built, _ := os.ReadFile(filepath.Join(dir, "template.yaml"))
+	bySAM := filepath.Base(filepath.Dir(dir)) == ".aws-sam" || (exists(filepath.Join(dir, "..", "build.toml")) && strings.Contains(string(built), "SamResourceId"))
+	if len(entries) > 0 && !bySAM && !exists(filepath.Join(dir, recordName)) {
 		return refusal.With("it holds " + entries[0].Name())
 	}
 	return nil
 }
 
-func (s *Stack) buildInto(ctx context.Context, src *source, chosen []*template.Asset, dir string) error {
+func (s *Stack) buildInto(ctx context.Context, chosen []*template.Asset, dir string) error {
 	return each(ctx, chosen, func(ctx context.Context, _ int, asset *template.Asset) error {
 		if asset.Body == template.Code {
-			job := s.job(asset)
-			if !s.needsBuild(src, asset) && build.Check(job) != nil {
-				job.Runtime, job.Metadata = "", nil // it is ready as it is, in a language that we do not build
-			}
-			return s.tools.Builder.Folder(ctx, job, filepath.Join(dir, filepath.FromSlash(asset.Name)))
+			return s.tools.Builder.Folder(ctx, s.folderJob(asset), filepath.Join(dir, filepath.FromSlash(asset.Name)))
 		}
 		job, name, err := dockerfileOf(asset)
 		if err != nil {
@@ -164,4 +163,13 @@ func writeTemplates(t *template.Template, built []*template.Asset, dir, draft st
 		return err
 	}
 	return atomicfile.Write(filepath.Join(draft, "template.yaml"), body, 0o644)
+}
+
+// folderJob is the job for sam build, which copies code that is ready as it is, in a language that firstgo does not build.
+func (s *Stack) folderJob(asset *template.Asset) build.Job {
+	job := s.job(asset)
+	if build.Check(job) != nil {
+		job.Runtime, job.Metadata = "", nil
+	}
+	return job
 }

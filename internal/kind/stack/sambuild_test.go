@@ -2,13 +2,16 @@ package stack_test
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/firstgo-dev/firstgo/internal/cli"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/ecrsim"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
+	"github.com/firstgo-dev/firstgo/test/harness"
 	"github.com/firstgo-dev/firstgo/test/harness/imagetest"
 	"github.com/firstgo-dev/firstgo/test/harness/scene"
 )
@@ -67,6 +70,7 @@ func TestSAMsBuildIsUsedWithAWarning(t *testing.T) {
 func TestBuildNeverReplacesOtherFiles(t *testing.T) {
 	play(t, twoFunctions, func(s *scene.Scene) {
 		s.Write("docs/notes.txt", "keep")
+		s.Write("build.toml", "# left by SAM's build into another folder")
 		for _, dir := range []string{".", "..", "api", "docs", "docs/notes.txt"} {
 			s.Run(2, "sam build -b", dir).Says("bad-build-dir")
 		}
@@ -190,4 +194,71 @@ func TestAStacksServiceIsVerifiedAndExplained(t *testing.T) {
 		s.With(func(scope sim.Scope) { must(ecrsim.Put(scope, "web", "prod", "amd64", "V=2")) })
 		s.Run(1, "deploy --yes").Omits(" verified ", " unchanged")
 	})
+}
+
+func TestABuildThatCannotBeDoneAsAskedIsNotSkipped(t *testing.T) {
+	const template = `Transform: AWS::Serverless-2016-10-31
+Resources:
+  Api:
+    Type: AWS::Serverless::Function
+    Properties: {Runtime: nodejs22.x, Handler: app.handler, CodeUri: api}
+    Metadata: {BuildMethod: esbuild, BuildProperties: {Minfy: true}}
+`
+	play(t, template, func(s *scene.Scene) {
+		s.Write("api/app.js", "exports.handler = () => 1\n")
+		s.Run(2, "deploy --yes").Says("Minfy")
+		s.Run(2, "sam build").Says("Minfy")
+		wantNoWrites(s)
+	})
+}
+
+func TestAConditionChoosesTheCodeThatCloudFormationWould(t *testing.T) {
+	template := strings.Replace(twoFunctions, "CodeUri: worker", "CodeUri: !If [Wanted, api, worker]", 1) + "Conditions:\n  Wanted: !Equals [!Ref Stage, True]\n"
+	for stage, sameAsAPI := range map[string]bool{"true": true, "True": false} {
+		play(t, template, func(s *scene.Scene) {
+			s.Run(0, "sam deploy --parameter-overrides Stage="+stage)
+			if got := serving(s, "worker") == serving(s, "api"); got != sameAsAPI {
+				t.Errorf("with %s, the condition was taken to be %v", stage, got)
+			}
+		})
+	}
+}
+
+func TestOnlyALoopWithFilesTiesAParameterToTheBuild(t *testing.T) {
+	const template = `Transform: AWS::LanguageExtensions
+Parameters:
+  Names: {Type: CommaDelimitedList, Default: a}
+Resources:
+  Fn::ForEach::Queues:
+    - Name
+    - !Ref Names
+    - Queue${Name}: {Type: AWS::SQS::Queue}
+`
+	play(t, template, func(s *scene.Scene) {
+		s.Run(0, "sam deploy --parameter-overrides Names=a,b")
+		s.Run(0, "deploy --yes").Says("unchanged")
+	})
+}
+
+func TestAPrefixMayHoldAPlus(t *testing.T) {
+	play(t, twoFunctions, func(s *scene.Scene) {
+		s.Run(0, "sam deploy --require-verified --s3-prefix", "v1.2+build 7")
+	})
+}
+
+func TestLint(t *testing.T) {
+	if err := exec.Command(harness.Need(t, "cfn-lint"), "--version").Run(); err != nil {
+		t.Skipf("cfn-lint is installed, but does not start: %v", err)
+	}
+	t.Chdir(harness.WriteFiles(t, t.TempDir(), map[string]string{
+		"good.yaml": "Resources:\n  Queue: {Type: AWS::SNS::Topic}\n",
+		"bad.yaml":  "Resources:\n  Queue: {Type: AWS::SNS::Topic, Properties: {Colour: red}}\n",
+	}))
+	for file, want := range map[string]string{"good.yaml": "is a valid template", "bad.yaml": "Colour"} {
+		var out strings.Builder
+		status := cli.Run(t.Context(), []string{"sam", "validate", "--lint", "--region", "eu-west-1", "-t", file}, cli.Console{Stdin: strings.NewReader(""), Stdout: &out, Stderr: &out})
+		if (status == 0) != (file == "good.yaml") || !strings.Contains(out.String(), want) {
+			t.Errorf("%s: exit status %d:\n%s", file, status, &out)
+		}
+	}
 }

@@ -109,6 +109,7 @@ func TestDeployThenNothingThenOneFunction(t *testing.T) {
 		if serving(s, "api:live") != api || serving(s, "worker") == worker {
 			t.Errorf("want only the worker to change")
 		}
+		s.Run(0, "deploy --yes --force").Says("--force does nothing to a stack", "unchanged")
 		s.Run(0, "sam deploy").Says("unchanged")
 		s.Run(1, "sam deploy --fail-on-empty-changeset").Says("no-changes")
 	})
@@ -345,7 +346,10 @@ func TestCodeChangedBehindTheStacksBack(t *testing.T) {
 	play(t, twoFunctions, func(s *scene.Scene) {
 		s.Run(0, "deploy --yes")
 		overwrite(s, "worker")
-		s.Run(1, "deploy --yes").Says("the code of Worker was changed behind the stack's back", "update-function-code --function-name worker")
+		drift := s.Run(1, "deploy --yes").Says("the code of Worker was changed behind the stack's back", "update-function-code --function-name worker")
+		if drift.Took > 6*time.Second {
+			t.Errorf("that took %s to report", drift.Took)
+		}
 		s.Run(3, "status --exit-code").Says("drifted")
 	})
 }

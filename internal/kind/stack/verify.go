@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/firstgo-dev/firstgo/internal/cloud"
@@ -26,37 +25,36 @@ const readLag = 30 * time.Second
 
 const checksAtOnce = 8
 
-var errBusy = errors.New("another operation is running on the stack")
-
 // Verify implements unit.Unit.
 func (s *Stack) Verify(ctx context.Context, applied unit.Applied) (evidence unit.Evidence, err error) {
 	d, err := decode[deployed](applied.Payload, "receipt")
 	if err != nil {
 		return evidence, err
 	}
-	v := &verifier{Stack: s, deployed: d, sources: map[string]map[string]template.Source{}}
-	if v.cfn, err = cfn.New(ctx, s.aws); err != nil {
-		return evidence, err
-	}
-	if err := v.patiently(ctx, "stack "+s.settings.Stack, v.checkStack); errors.Is(err, errBusy) {
-		return unit.Evidence{Gaps: []string{err.Error()}}, nil
-	} else if err != nil {
-		return evidence, err
-	}
-	s.verified, evidence.Gaps = v.live, d.Gaps
-	what := map[bool]string{true: "this template", false: "the resources of this template"}[d.Sent == ""]
-	evidence.Observed = []string{fmt.Sprintf("stack %s is %s, with %s and these parameters", v.live.Name, v.live.Status, what)}
-
-	if v.otherText {
-		evidence.Observed = []string{fmt.Sprintf("stack %s is %s, with these parameters", v.live.Name, v.live.Status)}
-		evidence.Gaps = append(evidence.Gaps, "the live template is not the text that was sent, which under AWS::LanguageExtensions proves nothing")
-	}
-
-	checks, err := v.functionChecks(ctx)
+	config, err := s.aws.Config(ctx)
 	if err != nil {
 		return evidence, err
 	}
-	checks = append(checks, v.serviceChecks()...)
+	v := &verifier{Stack: s, deployed: d, artifacts: applied.Artifacts, lambda: lambda.NewFromConfig(config)}
+	if v.cfn, err = cfn.New(ctx, s.aws); err != nil {
+		return evidence, err
+	}
+	if evidence, err = v.patiently("stack "+s.settings.Stack, v.checkStack)(ctx); err != nil || evidence.Observed == nil {
+		return evidence, err
+	}
+
+	// The stack's list, not the template's: a remote template or a macro may have added to it.
+	var checks []check
+	for _, resource := range v.inventory.resources {
+		switch resource.Type {
+		case functionType:
+			checks = append(checks, v.functionCheck(resource))
+		case layerType:
+			checks = append(checks, v.layerCheck(resource))
+		case serviceType:
+			checks = append(checks, v.serviceCheck(resource))
+		}
+	}
 	found := make([]unit.Evidence, len(checks))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(checksAtOnce)
@@ -75,121 +73,125 @@ func (s *Stack) Verify(ctx context.Context, applied unit.Applied) (evidence unit
 	return evidence, nil
 }
 
-// check observes one function or service.
-type check func(context.Context) (unit.Evidence, error)
-
 type verifier struct {
 	*Stack
 	deployed
+	artifacts unit.Artifacts
 	cfn       *cfn.Client
+	lambda    *lambda.Client
+
+	// checkStack sets the rest, and the other checks only read it.
 	live      *cfn.Stack
 	text      string // its template
-	otherText bool
-	resources []cfn.Resource
-	// sources holds what each live template says of its functions, by the path of its stack.
-	sources map[string]map[string]template.Source
+	inventory inventory
+}
+
+// check observes the stack or one of its resources.
+type check func(context.Context) (unit.Evidence, error)
+
+// unprovable is the error of a check that cannot be made. It ends as a gap in the evidence.
+type unprovable string
+
+func (u unprovable) Error() string { return string(u) }
+
+// asGap turns the error of a check that could not be made into evidence of that.
+func asGap(what string, evidence unit.Evidence, err error) (unit.Evidence, error) {
+	if reason, is := errors.AsType[unprovable](err); is {
+		return unit.Evidence{Gaps: []string{what + " " + string(reason)}}, nil
+	} else if cloud.Denied(err) {
+		return unit.Evidence{Gaps: []string{what + " could not be read: " + cloud.Message(err)}}, nil
+	}
+	return evidence, err
 }
 
 // patiently repeats look while it reports lag, for as long as lag could explain it.
-func (v *verifier) patiently(ctx context.Context, what string, look func(context.Context) error) error {
-	return wait.For(ctx, wait.Options{What: what, Timeout: 15 * time.Minute, Lag: min(max(time.Until(v.At.Add(readLag)), time.Nanosecond), readLag)},
-		func(ctx context.Context) error { return cloud.Tolerate(look(ctx)) })
+func (v *verifier) patiently(what string, look check) check {
+	return func(ctx context.Context) (evidence unit.Evidence, err error) {
+		lag := min(max(time.Until(v.At.Add(readLag)), time.Nanosecond), readLag)
+		err = wait.For(ctx, wait.Options{What: what, Timeout: 15 * time.Minute, Lag: lag}, func(ctx context.Context) (err error) {
+			evidence, err = look(ctx)
+			return cloud.Tolerate(err)
+		})
+		return asGap(what, evidence, err)
+	}
 }
 
 func drift(format string, args ...any) error {
 	return wait.Lagging(diag.New("stack-drift", format, args...).Then("to put it back, deploy again with the values that you want; or find what else deploys this stack"))
 }
 
-func (v *verifier) checkStack(ctx context.Context) (err error) {
+func (v *verifier) checkStack(ctx context.Context) (evidence unit.Evidence, err error) {
 	name := v.settings.Stack
 	if v.live, err = v.cfn.Describe(ctx, name); err != nil {
-		return err
+		return evidence, err
 	}
-	if v.live != nil {
-		for _, output := range v.SecretOutputs {
-			report.Secrets(ctx).Add(v.live.Outputs[output])
+	if err := v.checkState(ctx); err != nil {
+		return evidence, err
+	}
+	v.verified = v.live
+	if v.text, err = v.cfn.Template(ctx, v.StackID); err != nil {
+		return evidence, err
+	}
+	evidence.Gaps = slices.Concat(v.Gaps, v.otherTags())
+	with := "this template and these parameters"
+	switch same := template.Fingerprint(v.text) == v.Fingerprint; {
+	case !same && !v.Expanded:
+		return evidence, drift("stack %s has another template than the one that was deployed", name)
+	case !same:
+		with = "these parameters"
+		evidence.Gaps = append(evidence.Gaps, "the live template is not the text that was sent, which under AWS::LanguageExtensions proves nothing")
+	case v.Sent != "":
+		with = "the resources of " + with
+	}
+	for _, parameter := range slices.Sorted(maps.Keys(v.Checked)) {
+		if live := v.live.Parameters[parameter]; !sameValue(v.Checked[parameter], live) {
+			return evidence, drift("the parameter %s is %q, and was deployed as %q", parameter, live, v.Checked[parameter])
 		}
 	}
-	switch {
-	case v.live == nil:
+	if v.inventory, err = v.takeInventory(ctx); err != nil {
+		return evidence, err
+	}
+	for _, f := range v.Functions {
+		if _, found := v.inventory.resource(f.Resource); !found && !f.Conditional {
+			return evidence, drift("stack %s has no function %s", name, f.Resource)
+		}
+	}
+	evidence.Observed = []string{fmt.Sprintf("stack %s is %s, with %s", v.live.Name, v.live.Status, with)}
+	return evidence, nil
+}
+
+// checkState requires the stack that was deployed, at rest.
+func (v *verifier) checkState(ctx context.Context) error {
+	name := v.settings.Stack
+	if v.live == nil {
 		return drift("stack %s no longer exists", name)
+	}
+	for _, output := range v.SecretOutputs {
+		report.Secrets(ctx).Add(v.live.Outputs[output])
+	}
+	switch {
 	case v.live.ID != v.StackID:
 		return drift("stack %s was deleted and made again", name)
 	case v.live.Predates(v.UpdateSince):
 		return drift("stack %s does not show the update that was run on it", name)
 	case v.live.Busy():
-		return wait.Lagging(fmt.Errorf("%w (%s), so what it runs is not settled", errBusy, v.live.Status))
+		return wait.Lagging(unprovable("is " + v.live.Status + " in another operation, so what it runs is not settled"))
 	case !v.live.Steady():
 		return drift("stack %s is %s", name, v.live.Status)
-	}
-	if v.text, err = v.cfn.Template(ctx, v.StackID); err != nil {
-		return err
-	}
-	if v.otherText = template.Fingerprint(v.text) != v.Fingerprint; v.otherText && !v.Expanded {
-		return drift("stack %s has another template than the one that was deployed", name)
-	}
-	for _, parameter := range slices.Sorted(maps.Keys(v.Checked)) {
-		if live := v.live.Parameters[parameter]; !sameValue(v.Checked[parameter], live) {
-			return drift("the parameter %s is %q, and was deployed as %q", parameter, live, v.Checked[parameter])
-		}
-	}
-	if v.resources, err = v.cfn.Resources(ctx, v.StackID); err != nil {
-		return err
-	}
-	for _, f := range v.Functions {
-		if _, found := v.resource(f.Resource); !found && !f.Conditional {
-			return drift("stack %s has no function %s", name, f.Resource)
-		}
 	}
 	return nil
 }
 
-// sourceOf reads where a function's code should come from, out of the live stack that holds it.
-func (v *verifier) sourceOf(ctx context.Context, function string) (template.Source, error) {
-	owner, id := path.Split(function)
-	if _, read := v.sources[owner]; !read {
-		var err error
-		if v.sources[owner], err = v.readSources(ctx, strings.TrimSuffix(owner, "/")); err != nil {
-			return template.Source{}, err
+// otherTags gives gaps and no failure, since a tag does not decide what runs.
+func (v *verifier) otherTags() (gaps []string) {
+	live := map[[2]string]bool{}
+	for key, value := range v.live.Tags {
+		live[[2]string{template.AsReadBack(key), template.AsReadBack(value)}] = true
+	}
+	for _, key := range slices.Sorted(maps.Keys(v.Tags)) {
+		if !live[[2]string{template.AsReadBack(key), template.AsReadBack(v.Tags[key])}] {
+			gaps = append(gaps, fmt.Sprintf("the stack does not have the tag %s=%s", key, v.Tags[key]))
 		}
 	}
-	return v.sources[owner][id], nil
-}
-
-// readSources returns nothing for a stack that cannot be made out, which leaves its functions unverified.
-func (v *verifier) readSources(ctx context.Context, nested string) (_ map[string]template.Source, err error) {
-	live, text := v.live, v.text
-	if resource, found := v.resource(nested); found {
-		if live, err = v.cfn.Describe(ctx, resource.PhysicalID); err != nil || live == nil {
-			return nil, err
-		}
-		if text, err = v.cfn.Template(ctx, live.ID); err != nil {
-			return nil, err
-		}
-	}
-	identity, err := v.aws.Identity(ctx)
-	values := map[string]string{
-		"AWS::AccountId": identity.Account, "AWS::Region": identity.Region, "AWS::Partition": identity.Partition, "AWS::StackName": live.Name,
-		"AWS::URLSuffix": map[bool]string{false: "amazonaws.com", true: "amazonaws.com.cn"}[identity.Partition == "aws-cn"],
-	}
-	t, unreadable := template.Parse(live.Name, []byte(text))
-	if err != nil || unreadable != nil {
-		return nil, err
-	}
-	for _, p := range t.Parameters() {
-		if !p.NoEcho && !p.FromSSM() {
-			values[p.Name] = live.Parameters[p.Name]
-		}
-	}
-	return t.Sources(values), nil
-}
-
-func (v *verifier) resource(at string) (cfn.Resource, bool) {
-	index := slices.IndexFunc(v.resources, func(r cfn.Resource) bool {
-		return r.Path == at && r.PhysicalID != "" && r.Status != "DELETE_COMPLETE"
-	})
-	if index < 0 {
-		return cfn.Resource{}, false
-	}
-	return v.resources[index], true
+	return gaps
 }

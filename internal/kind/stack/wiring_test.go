@@ -73,3 +73,12 @@ func TestAStalledRoleIsAskedForAgainWithinALocksLease(t *testing.T) {
 		}
 	})
 }
+
+func TestNothingIsBuiltFromAnOutputThatIsNotKnownYet(t *testing.T) {
+	scene.Play(t, sim.Options{}, wired(), func(s *scene.Scene) {
+		s.Edit("app/template.yaml", "CodeUri: worker", "CodeUri: !If [First, api, worker]")
+		s.Edit("app/template.yaml", "Resources:", "Conditions: {First: !Equals [!Ref Stage, first]}\nResources:")
+		s.Run(2, "deploy --yes --env staging").Says("Stage decides what is built", "another unit")
+		wantNoWrites(s)
+	})
+}

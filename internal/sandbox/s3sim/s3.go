@@ -89,7 +89,8 @@ func Locate(address string) (bucket, key string, ok bool) {
 	}
 	host := parsed.Hostname()
 	served := host == "127.0.0.1" || strings.HasSuffix(host, "localhost")
-	bucket, key = locate(host, parsed.Path)
+	path, _ := url.QueryUnescape(parsed.EscapedPath()) // S3 reads a plus as a space
+	bucket, key = locate(host, path)
 	return bucket, key, (served || parsed.Scheme == "https" && strings.Contains(host, ".amazonaws.com")) && bucket != "" && key != ""
 }
 

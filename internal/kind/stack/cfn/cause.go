@@ -29,7 +29,7 @@ func (f *follower) explain(ctx context.Context) error {
 	if cause != nil {
 		verb, _, _ := strings.Cut(strings.ToLower(string(cause.ResourceStatus)), "_")
 		failure = diag.New("stack-failed", "%s (%s) failed to %s", from.path(*cause), aws.ToString(cause.ResourceType), verb).
-			With(cmp.Or(aws.ToString(cause.ResourceStatusReason), aws.ToString(cause.HookStatusReason)))
+			With(aws.ToString(cause.ResourceStatusReason))
 	} else {
 		for _, event := range f.root.events[1:] {
 			if reason := aws.ToString(event.ResourceStatusReason); f.root.own(event) && reason != "" {
@@ -38,7 +38,7 @@ func (f *follower) explain(ctx context.Context) error {
 			}
 		}
 	}
-	failure = failure.Then("mend that, then deploy again")
+	failure = failure.With(hookFailures(cmp.Or(from, f.root).events)...).Then("mend that, then deploy again")
 
 	// CloudFormation says only that a service did not settle. Its watcher knows why.
 	if f.verdict == nil && cause != nil && f.watches[aws.ToString(cause.PhysicalResourceId)] != nil {
@@ -52,6 +52,16 @@ func (f *follower) explain(ctx context.Context) error {
 		failure = diag.From(f.verdict)
 	}
 	return failure.With(f.aftermath()).Because(errEnded)
+}
+
+// hookFailures gives the reasons of the hooks that stopped the operation. A resource's own event only names them.
+func hookFailures(events []types.StackEvent) (reasons []string) {
+	for _, event := range events {
+		if strings.HasSuffix(string(event.HookStatus), "_FAILED") && event.HookFailureMode != types.HookFailureModeWarn {
+			reasons = append(reasons, "hook "+aws.ToString(event.HookType)+" on "+aws.ToString(event.LogicalResourceId)+": "+aws.ToString(event.HookStatusReason))
+		}
+	}
+	return reasons
 }
 
 // firstCause returns the oldest failure that is not a mere cancellation, looking into nested stacks.

@@ -4,7 +4,6 @@ package cfn
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -187,5 +186,3 @@ func (c *Client) ownResources(ctx context.Context, stackID string) ([]Resource, 
 	}
 	return resources, nil
 }
-
-func sortedKeys(m map[string]string) []string { return slices.Sorted(maps.Keys(m)) }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"github.com/firstgo-dev/firstgo/internal/cloud"
@@ -58,14 +57,14 @@ func (c *Client) follow(ctx context.Context, e execution, options Following, jou
 	err := wait.For(ctx, wait.Options{What: "stack " + e.ChangeSet.Stack, Timeout: options.Timeout, First: 250 * time.Millisecond}, func(ctx context.Context) error {
 		return f.poll(ctx, watching)
 	})
-	if err != nil {
+	if err != nil && !errors.Is(err, errEnded) {
 		return err
 	}
 	if err := journal.Ongoing(ctx, ""); err != nil {
 		return err
 	}
-	if f.status == "CREATE_COMPLETE" || f.status == "UPDATE_COMPLETE" {
-		return nil
+	if err != nil || f.status == "CREATE_COMPLETE" || f.status == "UPDATE_COMPLETE" {
+		return err
 	}
 	return f.explain(ctx)
 }
@@ -126,7 +125,8 @@ func (f *follower) findStart(ctx context.Context) error {
 		}
 	}
 	if at < 0 {
-		return wait.Lagging(diag.New("stack-failed", "CloudFormation accepted the change set, but shows no operation for it").Then("run the same command again"))
+		// This counts as an end, or every later run would attach to it too. If it does start after all, they wait for it.
+		return wait.Lagging(diag.New("stack-failed", "CloudFormation accepted the change set, but shows no operation for it").Because(errEnded).Then("run the same command again"))
 	}
 	f.started, f.root.events = true, f.root.events[at:]
 	return nil
@@ -153,6 +153,9 @@ func (f *follower) readNested(ctx, watching context.Context) {
 // take reports one event, and notes what it changes.
 func (f *follower) take(ctx, watching context.Context, from *feed, event types.StackEvent) {
 	status, reason := string(event.ResourceStatus), aws.ToString(event.ResourceStatusReason)
+	if status == "" { // a hook's own event
+		return
+	}
 	if from.own(event) {
 		if from == f.root && status != f.status {
 			f.status = status
@@ -194,60 +197,4 @@ func noteworthy(status, reason string) string {
 		return ""
 	}
 	return " (" + strings.TrimSpace(reason) + ")"
-}
-
-func (f *follower) forward() bool {
-	return f.status == "CREATE_IN_PROGRESS" || f.status == "UPDATE_IN_PROGRESS"
-}
-
-func (f *follower) watch(ctx context.Context, service, status string) {
-	stop, watched := f.watches[service]
-	switch {
-	case watched && strings.HasSuffix(status, "_COMPLETE") && f.forward():
-		stop()
-	case !watched && f.WatchService != nil && f.forward() && (status == "CREATE_IN_PROGRESS" || status == "UPDATE_IN_PROGRESS"):
-		ctx, f.watches[service] = context.WithCancel(ctx)
-		since := aws.ToTime(f.root.events[0].Timestamp)
-		f.watchers.Go(func() {
-			err := f.WatchService(ctx, service, since)
-			// Not being able to watch says nothing against the service.
-			if _, explained := errors.AsType[*diag.Error](err); explained && ctx.Err() == nil && cloud.Code(err) == "" && !cloud.Transient(err) && !errors.Is(err, wait.ErrDeadline) {
-				select {
-				case f.hopeless <- err:
-				default:
-				}
-			}
-		})
-	}
-}
-
-// heedWatchers acts on a service that will never be ready, for which
-// CloudFormation would wait for hours.
-func (f *follower) heedWatchers(ctx context.Context) error {
-	if f.verdict == nil {
-		select {
-		case f.verdict = <-f.hopeless:
-			report.Warn(ctx, "%s", diag.From(f.verdict).Summary)
-		default:
-			return nil
-		}
-	}
-	switch {
-	case f.cancelled || !f.forward():
-		return nil
-	case f.ChangeSet.Creates:
-		return diag.From(f.verdict).With("a creation cannot be cancelled, so CloudFormation will wait for the service for up to three hours",
-			"to stop sooner, and delete all that it has made: aws cloudformation delete-stack --stack-name "+f.ChangeSet.Stack)
-	case f.ChangeSet.OnFailure == DoNothing:
-		return diag.From(f.verdict).With("rollback is turned off, so the update was not cancelled")
-	}
-	report.Info(ctx, "cancelling the update, so that CloudFormation rolls back now")
-	_, err := f.api.CancelUpdateStack(ctx, &cloudformation.CancelUpdateStackInput{StackName: &f.ChangeSet.StackID, ClientRequestToken: aws.String(f.Token + "-cancel")})
-	if cloud.Denied(err) {
-		return diag.From(f.verdict).With("the update could not be cancelled: " + cloud.Message(err))
-	} else if cloud.Transient(err) {
-		return wait.Transient(err)
-	}
-	f.cancelled = true // any other refusal means that the update has moved on by itself
-	return nil
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"regexp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -92,9 +92,6 @@ func (c *Client) Propose(ctx context.Context, live *Stack, p Proposal, journal u
 	if nested, ok := errors.AsType[nestedFailure](err); ok {
 		// Values from sibling stacks can fail a preview that would deploy well.
 		report.Warn(ctx, "CloudFormation could not preview the nested stacks: %s", nested.reason)
-		if !live.Deployed() {
-			live = nil
-		}
 		return c.propose(ctx, live, p, journal, false)
 	}
 	return set, err
@@ -174,13 +171,13 @@ func (p Proposal) input(name string, live *Stack) *cloudformation.CreateChangeSe
 	default:
 		input.UsePreviousTemplate = aws.Bool(true)
 	}
-	for _, key := range sortedKeys(p.Parameters) {
+	for _, key := range slices.Sorted(maps.Keys(p.Parameters)) {
 		input.Parameters = append(input.Parameters, types.Parameter{ParameterKey: &key, ParameterValue: aws.String(p.Parameters[key])})
 	}
 	for _, key := range p.Keep {
 		input.Parameters = append(input.Parameters, types.Parameter{ParameterKey: &key, UsePreviousValue: aws.Bool(true)})
 	}
-	for _, key := range sortedKeys(p.Tags) {
+	for _, key := range slices.Sorted(maps.Keys(p.Tags)) {
 		input.Tags = append(input.Tags, types.Tag{Key: &key, Value: aws.String(p.Tags[key])})
 	}
 	for _, capability := range p.Capabilities {
@@ -222,58 +219,4 @@ func (c *Client) Discard(ctx context.Context, set *ChangeSet) error {
 		return nil
 	}
 	return err
-}
-
-func noChanges(reason string) bool {
-	return strings.Contains(reason, "didn't contain changes") || strings.Contains(reason, "No updates are to be performed")
-}
-
-var (
-	capability = regexp.MustCompile(`CAPABILITY_[A-Z_]+`)
-	wrongState = regexp.MustCompile(`is in [A-Z_]+ state|already exists and cannot be created|Stack \S+ (already exists|does not exist)`)
-)
-
-func explainRefusal(p Proposal, err error) error {
-	switch code, message := cloud.Code(err), cloud.Message(err); {
-	case code == "InsufficientCapabilitiesException" || strings.Contains(message, "Requires capabilities"):
-		return missingCapability(p, message)
-	case code == "AlreadyExistsException" || (code == "ValidationError" && wrongState.MatchString(message)):
-		return diag.New("change-set-failed", "stack %s keeps changing state", p.Stack).With(message).Because(ErrMoved)
-	case code == "ValidationError":
-		return diag.Input("template-refused", "CloudFormation refused the template or its parameters").With(strings.TrimPrefix(message, code+": ")).Because(err)
-	}
-	return err
-}
-
-func missingCapability(p Proposal, message string) error {
-	needed := capability.FindAllString(message, -1)
-	all := slices.Compact(slices.Sorted(slices.Values(append(slices.Clone(needed), p.Capabilities...))))
-	return diag.Input("missing-capability", "the template needs %s, which was not granted", strings.Join(needed, " and ")).With(message).
-		Then("if you accept that, pass --capabilities %s, or set capabilities in samconfig or firstgo.yaml", strings.Join(all, " "))
-}
-
-// explainFailure returns nil for a change set that failed only for being empty.
-func (c *Client) explainFailure(ctx context.Context, p Proposal, set *ChangeSet, reason string, nested bool) error {
-	switch {
-	case strings.Contains(reason, "Requires capabilities"):
-		return missingCapability(p, reason)
-	case nested && strings.Contains(strings.ToLower(reason), "nested change set"):
-		return nestedFailure{reason}
-	case noChanges(reason):
-		return nil
-	}
-	failure := diag.New("change-set-failed", "CloudFormation could not make a change set, and nothing was changed").With(reason)
-	if !strings.Contains(reason, "EarlyValidation") {
-		return failure
-	}
-	// The reason says only that validation failed. If the detail is denied, that must do.
-	input := &cloudformation.DescribeEventsInput{ChangeSetName: &set.ID, Filters: &types.EventFilter{FailedEvents: aws.Bool(true)}}
-	if reply, err := c.api.DescribeEvents(ctx, input); err == nil {
-		for _, event := range reply.OperationEvents {
-			if detail := aws.ToString(event.ValidationStatusReason); detail != "" {
-				failure = failure.With(strings.TrimSpace(aws.ToString(event.LogicalResourceId)+" "+aws.ToString(event.ValidationPath)) + ": " + detail)
-			}
-		}
-	}
-	return failure
 }

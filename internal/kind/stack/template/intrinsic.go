@@ -59,10 +59,6 @@ func (r *resolver) resolve(node *yaml.Node) *yaml.Node {
 	if name == "" {
 		return node
 	}
-	if r.depth++; r.depth > document.MaxDepth { // conditions may refer to each other in a circle
-		return nil
-	}
-	defer func() { r.depth-- }()
 	args := document.Items(argument)
 	switch {
 	case name == "Ref":
@@ -141,9 +137,10 @@ func (r *resolver) substitute(argument *yaml.Node) *yaml.Node {
 }
 
 func (r *resolver) condition(node *yaml.Node) (truth, known bool) {
-	if r.depth++; r.depth > document.MaxDepth {
+	if r.depth > document.MaxDepth { // conditions may refer to each other in a circle
 		return false, false
 	}
+	r.depth++
 	defer func() { r.depth-- }()
 	name, argument := Intrinsic(node)
 	if named := document.Get(node, "Condition"); named != nil {
@@ -154,8 +151,13 @@ func (r *resolver) condition(node *yaml.Node) (truth, known bool) {
 	case "Condition":
 		return r.condition(document.Get(r.template.section("Conditions"), argument.Value))
 	case "Fn::Equals":
-		if sides, known := r.texts(argument); known && len(sides) == 2 {
-			return sides[0] == sides[1], true
+		if len(args) == 2 {
+			left, known := document.Scalar(asRead(r.resolve(args[0])))
+			if !known {
+				return false, false
+			}
+			right, known := document.Scalar(asRead(r.resolve(args[1])))
+			return left == right, known
 		}
 	case "Fn::Not", "Fn::And", "Fn::Or":
 		var truths []bool
@@ -172,47 +174,4 @@ func (r *resolver) condition(node *yaml.Node) (truth, known bool) {
 		return slices.Contains(truths, true) == (name == "Fn::Or"), true
 	}
 	return false, false
-}
-
-// use is a place where a template names something.
-type use struct {
-	name string
-	// of is the section that must define the name; "" for a parameter or a resource.
-	of   string
-	line int
-}
-
-// uses lists the names that the intrinsics in and below node refer to.
-func uses(node *yaml.Node) []use {
-	var found []use
-	add := func(of string, name *yaml.Node, line int) {
-		if text, literal := document.Scalar(name); literal {
-			found = append(found, use{text, of, line})
-		}
-	}
-	for node := range document.Walk(node) {
-		name, argument := Intrinsic(node)
-		first, args := argument, document.Items(argument)
-		if len(args) > 0 {
-			first = args[0]
-		}
-		switch name {
-		case "Ref":
-			add("", argument, node.Line)
-		case "Fn::GetAtt":
-			add("Resources", first, node.Line)
-		case "Fn::If", "Condition":
-			add("Conditions", first, node.Line)
-		case "Fn::FindInMap":
-			add("Mappings", first, node.Line)
-		case "Fn::Sub":
-			pattern, _ := document.Scalar(first)
-			for _, match := range placeholder.FindAllStringSubmatch(pattern, -1) {
-				if name := strings.TrimSpace(match[1]); len(args) < 2 || document.Get(args[1], name) == nil {
-					found = append(found, use{name: name, line: node.Line})
-				}
-			}
-		}
-	}
-	return found
 }

@@ -2,6 +2,7 @@ package template
 
 import (
 	"cmp"
+	"maps"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -14,12 +15,22 @@ func (t *Template) property(r resource, name string) *yaml.Node {
 	if own := document.Get(r.body, "Properties", name); !document.IsNull(own) {
 		return own
 	}
-	if short, isSAM := strings.CutPrefix(r.kind(), "AWS::Serverless::"); isSAM {
-		if shared := document.Get(t.Root, "Globals", short, name); !document.IsNull(shared) {
-			return shared
+	return t.global(r, name)
+}
+
+// global returns the property that a SAM resource takes from Globals, or nil.
+func (t *Template) global(r resource, name string) *yaml.Node {
+	short, isSAM := strings.CutPrefix(r.kind(), "AWS::Serverless::")
+	shared := document.Get(t.Root, "Globals", short, name)
+	for ignored := range document.Walk(document.Get(r.body, "IgnoreGlobals")) {
+		if ignored.Value == "*" || ignored.Value == name {
+			return nil
 		}
 	}
-	return nil
+	if !isSAM || document.IsNull(shared) {
+		return nil
+	}
+	return shared
 }
 
 func (s *scanner) scanLambda(r resource, property pathProperty) {
@@ -58,10 +69,12 @@ func (s *scanner) scanLambda(r resource, property pathProperty) {
 	asset.Lambda = lambda
 	lambda.properties = document.Get(r.place, "Properties")
 	// These parameters matter only if something is built, so they are kept apart from those that decide paths.
-	paths := s.tree.Assumed
-	s.tree.Assumed = map[string]string{}
-	defer func() { lambda.Assumed, s.tree.Assumed = s.tree.Assumed, paths }()
+	lambda.Assumed = s.assuming(func() { s.scanBuild(r, lambda) })
+}
 
+// scanBuild works out the properties that say how a function or layer is built.
+func (s *scanner) scanBuild(r resource, lambda *Lambda) {
+	get := func(name string) *yaml.Node { return s.template.property(r, name) }
 	var known bool
 	if lambda.Runtime, known = s.text(get("Runtime")); !known && get("Runtime") != nil {
 		lambda.Unknown = "Runtime"
@@ -130,10 +143,9 @@ func (s *scanner) image(r resource) (asset *Asset) {
 	value, place := document.Get(r.body, keys...), s.slotFor(r, keys)
 	written, plain := document.Scalar(value)
 	if len(r.loops) > 0 && !plain {
-		s.tentatively(func() bool {
-			written, plain = s.text(value)
-			return plain
-		})
+		if used := s.assuming(func() { written, plain = s.text(value) }); plain {
+			maps.Copy(s.tree.Assumed, used)
+		}
 	}
 	builds := document.Get(r.body, "Metadata", "Dockerfile") != nil || document.Get(r.body, "Metadata", "DockerContext") != nil
 	if (!plain && !builds) || strings.Contains(written, "{{resolve:") || (len(r.loops) > 0 && s.options.SkipLoops) {

@@ -103,7 +103,9 @@ func (s *scanner) load(path string, passed arguments) (*Template, error) {
 
 	s.noteSecrets(t)
 
-	resources, unknown, err := s.unroll(t.section("Resources"), nil)
+	var resources []resource
+	var unknown []*yaml.Node
+	looped := s.assuming(func() { resources, unknown, err = s.unroll(t.section("Resources"), nil) })
 	if err != nil {
 		return nil, err
 	}
@@ -114,6 +116,9 @@ func (s *scanner) load(path string, passed arguments) (*Template, error) {
 		if err := s.scanResource(r); err != nil {
 			return nil, err
 		}
+	}
+	if slices.ContainsFunc(t.Assets, func(a *Asset) bool { return a.iteration != nil }) {
+		maps.Copy(s.tree.Assumed, looped)
 	}
 	s.scanRest()
 	return t, nil
@@ -138,7 +143,7 @@ func (s *scanner) parameterValues(t *Template, passed arguments) func(string) (s
 }
 
 func (s *scanner) noteSecrets(t *Template) {
-	s.tentatively(func() bool {
+	s.assuming(func() {
 		for _, p := range t.Parameters() {
 			if !p.NoEcho {
 				continue
@@ -149,16 +154,16 @@ func (s *scanner) noteSecrets(t *Template) {
 			}
 			s.tree.Secrets = append(s.tree.Secrets, value, p.Default)
 		}
-		return false
 	})
 }
 
-// tentatively runs look, and forgets the parameters that it used unless it returns true.
-func (s *scanner) tentatively(look func() bool) {
-	before := maps.Clone(s.tree.Assumed)
-	if !look() {
-		s.tree.Assumed = before
-	}
+// assuming runs look, and returns the parameters that it used instead of adding them to the tree's.
+func (s *scanner) assuming(look func()) (used map[string]string) {
+	before := s.tree.Assumed
+	s.tree.Assumed = map[string]string{}
+	look()
+	used, s.tree.Assumed = s.tree.Assumed, before
+	return used
 }
 
 func (s *scanner) leave(node *yaml.Node, format string, args ...any) {
@@ -225,24 +230,22 @@ func (s *scanner) slotFor(r resource, keys []string) *slot {
 }
 
 // local adds an asset if value is a local path.
-func (s *scanner) local(r resource, keys []string, value *yaml.Node, property pathProperty) (asset *Asset) {
-	place := s.slotFor(r, keys)
-	s.tentatively(func() bool {
-		written, known := s.text(value)
-		switch {
-		case !known || written == "" || remote.MatchString(written):
-		case len(r.loops) > 0 && s.options.SkipLoops:
-			s.leave(value, "%s is inside Fn::ForEach, and is packaged only with --language-extensions", written)
-		default:
-			asset = s.add(r, place, written, value.Line, property)
-			base := s.dir
-			if property.body == Code && s.prefix == "" {
-				base = cmp.Or(s.options.BaseDir, base)
-			}
-			asset.Path = Join(base, written)
-		}
-		return asset != nil
-	})
+func (s *scanner) local(r resource, keys []string, value *yaml.Node, property pathProperty) *Asset {
+	place, written := s.slotFor(r, keys), ""
+	used := s.assuming(func() { written, _ = s.text(value) })
+	if written == "" || remote.MatchString(written) {
+		return nil
+	}
+	if len(r.loops) > 0 && s.options.SkipLoops {
+		s.leave(value, "%s is inside Fn::ForEach, and is packaged only with --language-extensions", written)
+		return nil
+	}
+	maps.Copy(s.tree.Assumed, used)
+	asset, base := s.add(r, place, written, value.Line, property), s.dir
+	if property.body == Code && s.prefix == "" {
+		base = cmp.Or(s.options.BaseDir, base)
+	}
+	asset.Path = Join(base, written)
 	return asset
 }
 

@@ -91,7 +91,7 @@ type validator struct {
 func (v *validator) add(severity Severity, line int, err *diag.Error) {
 	if v.open {
 		severity = min(severity, Likely)
-		if slices.ContainsFunc(v.Transforms(), func(name string) bool { return !strings.HasPrefix(name, "AWS::") }) {
+		if v.hasOwnMacro() {
 			severity = Harmless
 		}
 	}

@@ -46,7 +46,7 @@ func Expand(e *template.Evaluator) (template.Map, error) {
 			if !ours {
 				x.resources[id] = declared[id]
 			} else if apis == (kind == "Api" || kind == "HttpApi") {
-				properties := merge(template.MapAt(e.Template, "Globals", kind), template.MapAt(declared[id], "Properties"))
+				properties := merge(x.globals(kind, declared[id]), template.MapAt(declared[id], "Properties"))
 				if err := x.expand(kind, source{id, template.MapAt(declared[id]), properties}); err != nil {
 					return nil, template.Refusal("Transform %s failed with: Invalid Serverless Application Specification document. Number of errors found: 1. Resource with id [%s] is invalid. %v", template.Serverless, id, err)
 				}
@@ -57,6 +57,18 @@ func Expand(e *template.Evaluator) (template.Map, error) {
 	delete(out, "Globals")
 	out["Resources"] = x.resources
 	return template.MapAt(template.Rewrite(out, x.rename)), nil
+}
+
+// globals returns those that a resource of a kind does not ignore.
+func (x *expansion) globals(kind string, definition any) tree {
+	shared := without(template.MapAt(x.Template, "Globals", kind))
+	for _, name := range template.ListAt(definition, "IgnoreGlobals") {
+		if name == "*" {
+			return nil
+		}
+		delete(shared, template.TextAt(name))
+	}
+	return shared
 }
 
 func (x *expansion) expand(kind string, s source) error {

@@ -4,6 +4,7 @@
 package template
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -123,6 +124,11 @@ func parse(text []byte) (tree any, aliases bool, err error) {
 	return tree, r.aliases, r.err
 }
 
+var booleans = map[string]string{
+	"True": "true", "TRUE": "true", "yes": "true", "Yes": "true", "YES": "true", "on": "true", "On": "true", "ON": "true",
+	"False": "false", "FALSE": "false", "no": "false", "No": "false", "NO": "false", "off": "false", "Off": "false", "OFF": "false",
+}
+
 type yamlReader struct {
 	nodes   int
 	aliases bool
@@ -151,6 +157,9 @@ func (r *yamlReader) read(node *yaml.Node, depth int) (tree any) {
 			return nil
 		}
 		tree = node.Value
+		if node.Style == 0 { // CloudFormation reads YAML 1.1
+			tree = cmp.Or(booleans[node.Value], node.Value)
+		}
 	}
 	switch name, short := strings.CutPrefix(node.Tag, "!"); {
 	case !short || name == "" || name[0] == '!':

@@ -31,7 +31,7 @@ func evaluate(text string) string {
 }
 
 var cases = map[string]string{
-	`[012345670123, 1.10, true, yes]`:                      `["012345670123","1.10","true","yes"]`,
+	`[012345670123, 1.10, true, yes]`:                      `["012345670123","1.10","true","true"]`,
 	`!Sub ["${Env} ${A.Outputs.B} ${!Kept} ${X}", {X: y}]`: `"prod A/Outputs.B ${Kept} y"`,
 	`[!GetAtt A.B.C, !GetAtt [A, B]]`:                      `["A/B.C","A/B"]`,
 	`{A: !If [Other, a, !Ref "AWS::NoValue"], B: b}`:       `{"B":"b"}`,

@@ -15,8 +15,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
-const serviceType = "AWS::ECS::Service"
-
 // serviceAt finds a service by its ARN. It is false for the old form, which does not name the cluster.
 func serviceAt(session *cloud.Session, arn string) (rollout.Service, bool) {
 	parts := strings.Split(arn, "/")
@@ -38,21 +36,11 @@ func WatchService(session *cloud.Session) func(context.Context, string, time.Tim
 	}
 }
 
-func (v *verifier) serviceChecks() []check {
-	var checks []check
-	for _, resource := range v.resources {
-		if resource.Type != serviceType || resource.Status == "DELETE_COMPLETE" {
-			continue
-		}
-		checks = append(checks, func(ctx context.Context) (unit.Evidence, error) {
-			evidence, err := v.checkService(ctx, resource)
-			if cloud.Denied(err) {
-				return unit.Evidence{Gaps: []string{resource.Path + " could not be read: " + cloud.Message(err)}}, nil
-			}
-			return evidence, err
-		})
+func (v *verifier) serviceCheck(resource cfn.Resource) check {
+	return func(ctx context.Context) (unit.Evidence, error) {
+		evidence, err := v.checkService(ctx, resource)
+		return asGap(resource.Path, evidence, err)
 	}
-	return checks
 }
 
 // checkService looks at ECS itself, since a stack can complete although ECS rolled back.
@@ -62,7 +50,7 @@ func (v *verifier) checkService(ctx context.Context, resource cfn.Resource) (evi
 		return unit.Evidence{Gaps: []string{"the ARN of " + resource.Path + " does not name its cluster"}}, nil
 	}
 	want := rollout.Want{Settle: rollout.DefaultSettle, Since: v.Since, Digests: map[string][]string{}}
-	definition, found := v.resource(v.TaskDefinitions[resource.Path])
+	definition, found := v.inventory.resource(v.TaskDefinitions[resource.Path])
 	if !found {
 		evidence.Gaps = append(evidence.Gaps, "the task definition of "+resource.Path+" is not a resource of its stack, so any was accepted")
 	} else {

@@ -1,0 +1,62 @@
+package bucket
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+// Fetch brings an object from s3://BUCKET/KEY, in any account or region that
+// the credentials may read, into this bucket, unless it is already here.
+func (b *Bucket) Fetch(ctx context.Context, from string, o Object) (sent bool, err error) {
+	if there, err := b.holds(ctx, o); there || err != nil {
+		return false, b.explain(err)
+	}
+	temp, err := os.CreateTemp("", "firstgo-fetch-")
+	if err != nil {
+		return false, err
+	}
+	defer os.Remove(temp.Name())
+	defer temp.Close()
+	if err := b.download(ctx, from, temp); err != nil {
+		if ctx.Err() != nil {
+			return false, err
+		}
+		return false, diag.New("artifact-unreadable", "%s cannot be read from %s", o.Title, from).With(cloud.Message(err)).Because(err).
+			Then("let this environment's credentials read it, or deploy from the sources")
+	}
+	got, err := File(o.Title, temp.Name(), o.Extension)
+	if err != nil {
+		return false, err
+	}
+	if got.Digest != o.Digest {
+		return false, diag.New("artifact-changed", "%s no longer holds the bytes that were deployed", from).With("expected "+o.Digest, "found "+got.Digest)
+	}
+	return true, b.explain(b.send(ctx, got))
+}
+
+func (b *Bucket) download(ctx context.Context, from string, into *os.File) error {
+	name, key, _ := Split(from)
+	region := b.client.Options().Region
+	return wait.For(ctx, wait.Options{What: "the download of " + from, Attempts: 5}, func(ctx context.Context) error {
+		reply, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &name, Key: &key}, func(o *s3.Options) { o.Region = region })
+		if home := regionIn(err); home != "" && home != region {
+			region = home
+			return wait.Transient(err)
+		} else if err != nil {
+			return err
+		}
+		defer reply.Body.Close()
+		if err := into.Truncate(0); err != nil {
+			return err
+		}
+		_, err = io.Copy(io.NewOffsetWriter(into, 0), reply.Body)
+		return cloud.Tolerate(err)
+	})
+}

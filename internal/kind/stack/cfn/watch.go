@@ -1,0 +1,68 @@
+package cfn
+
+import (
+	"context"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/wait"
+)
+
+func (f *follower) forward() bool {
+	return f.status == "CREATE_IN_PROGRESS" || f.status == "UPDATE_IN_PROGRESS"
+}
+
+func (f *follower) watch(ctx context.Context, service, status string) {
+	stop, watched := f.watches[service]
+	switch {
+	case watched && strings.HasSuffix(status, "_COMPLETE") && f.forward():
+		stop()
+	case !watched && f.WatchService != nil && f.forward() && (status == "CREATE_IN_PROGRESS" || status == "UPDATE_IN_PROGRESS"):
+		ctx, f.watches[service] = context.WithCancel(ctx)
+		since := aws.ToTime(f.root.events[0].Timestamp)
+		f.watchers.Go(func() {
+			if err := f.WatchService(ctx, service, since); err != nil && ctx.Err() == nil {
+				select {
+				case f.hopeless <- err:
+				default:
+				}
+			}
+		})
+	}
+}
+
+// heedWatchers acts on a service that will never be ready, for which
+// CloudFormation would wait for hours.
+func (f *follower) heedWatchers(ctx context.Context) error {
+	if f.verdict == nil {
+		select {
+		case f.verdict = <-f.hopeless:
+			report.Warn(ctx, "%s", diag.From(f.verdict).Summary)
+		default:
+			return nil
+		}
+	}
+	switch {
+	case f.cancelled || !f.forward():
+		return nil
+	case f.ChangeSet.Creates:
+		return diag.From(f.verdict).With("a creation cannot be cancelled, so CloudFormation will wait for the service for up to three hours",
+			"to stop sooner, and delete all that it has made: aws cloudformation delete-stack --stack-name "+f.ChangeSet.Stack)
+	case f.ChangeSet.OnFailure == DoNothing:
+		return diag.From(f.verdict).With("rollback is turned off, so the update was not cancelled")
+	}
+	report.Info(ctx, "cancelling the update, so that CloudFormation rolls back now")
+	_, err := f.api.CancelUpdateStack(ctx, &cloudformation.CancelUpdateStackInput{StackName: &f.ChangeSet.StackID, ClientRequestToken: aws.String(f.Token + "-cancel")})
+	if cloud.Denied(err) {
+		return diag.From(f.verdict).With("the update could not be cancelled: " + cloud.Message(err))
+	} else if cloud.Transient(err) {
+		return wait.Transient(err)
+	}
+	f.cancelled = true // any other refusal means that the update has moved on by itself
+	return nil
+}

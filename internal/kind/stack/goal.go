@@ -1,0 +1,171 @@
+package stack
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/artifact/bucket"
+	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/kind/stack/cfn"
+	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
+	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// folderTag marks a stack that was named after its folder, so that no stranger of the same name is taken for it.
+const folderTag = "firstgo:named-after-folder"
+
+// goal is what a stack should become, from the sources or from a receipt.
+type goal struct {
+	payload
+	proposal cfn.Proposal
+	notes    []string
+	// sources is shown only beside changes.
+	sources []string
+	// resources holds each resource's type, to preview a stack for which no change set can be made yet.
+	resources map[string]string
+	// body is the template's text. plain says that nothing in it is resolved by
+	// AWS, so that equal text is an equal stack.
+	body  string
+	plain bool
+	// upload publishes what the change set needs.
+	upload func(context.Context) error
+}
+
+// goal works out the stack that the sources describe. Of their artifacts it
+// publishes only images, whose digests the template needs.
+func (s *Stack) goal(ctx context.Context, built unit.Artifacts, live *cfn.Stack) (*goal, error) {
+	tags, err := s.tags(live)
+	if err != nil {
+		return nil, err
+	}
+	src, err := s.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(built) > 0 && built[0].Local == "" { // promoted, so Build has not checked the files
+		if err := s.checkFiles(ctx, src); err != nil {
+			return nil, err
+		}
+	}
+	chosen, err := s.chooseParameters(ctx, src, live)
+	if err != nil {
+		return nil, err
+	}
+	p := &publication{Stack: s, source: src, built: built}
+	body, err := p.render(ctx)
+	if err != nil {
+		return nil, err
+	}
+	g := &goal{
+		proposal: s.proposal(), notes: append(chosen.kept, p.notes...), sources: chosen.sources, resources: src.ResourceTypes(), upload: p.upload, body: string(body),
+	}
+	g.proposal.Parameters, g.proposal.Keep, g.proposal.Tags = chosen.send, chosen.keep, tags
+	g.Artifacts, g.Version = p.artifacts, version(body, chosen.known, tags)
+	g.Deployed = p.describe(body, chosen, g.proposal)
+
+	if p.bucket != nil || s.settings.Bucket != "" || len(body) > template.MaxInline {
+		at, err := p.place(ctx, bucket.Bytes("the template", body, ".template"), true)
+		if err != nil {
+			return nil, err
+		}
+		g.proposal.URL, g.Deployed.URL = at.URL, at.URL
+	} else {
+		clean, err := src.WithoutSecrets().Render(s.settings.UseJSON)
+		if err != nil {
+			return nil, err
+		}
+		if g.proposal.Body = string(body); report.Secrets(ctx).Mask(string(clean)) == string(clean) {
+			g.Deployed.Body = string(clean)
+		}
+	}
+	if reason := src.ResolvedByAWS(); reason != "" {
+		report.Debug(ctx, "only a change set can tell whether anything changed, because of %s", reason)
+	} else {
+		g.plain = !s.settings.ForceUpload && !strings.Contains(fmt.Sprint(chosen.known), "{{resolve")
+	}
+	return g, nil
+}
+
+func (s *Stack) proposal() cfn.Proposal {
+	return cfn.Proposal{
+		Stack: s.settings.Stack, Notifications: s.settings.Notifications, Role: s.settings.Role,
+		Capabilities: s.settings.Capabilities, OnFailure: cfn.OnFailure(s.settings.OnFailure),
+	}
+}
+
+func (s *Stack) tags(live *cfn.Stack) (map[string]string, error) {
+	if s.folder == "" {
+		return s.settings.Tags, nil
+	}
+	if live.Deployed() && live.Tags[folderTag] != s.folder {
+		return nil, diag.Input("no-stack-name", "the stack has no name, and the one that its folder suggests, %s, is taken by a stack that was not made from this folder", live.Name).
+			Then("set stack_name in samconfig.toml, or stack in firstgo.yaml")
+	}
+	tags := map[string]string{folderTag: s.folder}
+	if len(s.settings.Tags) == 0 && live.Deployed() {
+		return nil, nil
+	}
+	maps.Copy(tags, s.settings.Tags)
+	return tags, nil
+}
+
+// version leaves secrets out, since a receipt must not let one be guessed.
+func version(body []byte, parameters, tags map[string]string) string {
+	readBack, own := map[string]string{}, maps.Clone(tags)
+	for name, value := range parameters {
+		readBack[name] = template.AsReadBack(value)
+	}
+	if delete(own, folderTag); len(own) == 0 {
+		own = nil
+	}
+	settings, _ := json.Marshal([]map[string]string{readBack, own})
+	return fmt.Sprintf("%.6x", sha256.Sum256(append(settings, body...)))
+}
+
+// restoredGoal is the stack as a receipt describes it.
+func (s *Stack) restoredGoal(applied unit.Applied, live *cfn.Stack) (*goal, error) {
+	d, err := decode[deployed](applied.Payload, "receipt")
+	if err != nil {
+		return nil, err
+	}
+	if !live.Deployed() {
+		return nil, diag.Input("nothing-to-roll-back", "stack %s no longer exists", s.settings.Stack).Then("deploy it again from the sources")
+	}
+	if d.URL == "" && d.Body == "" {
+		return nil, diag.Input("not-restorable", "that deployment's template is not on record, since it spelt out a secret").Then("deploy the earlier commit")
+	}
+	g := &goal{proposal: s.proposal(), upload: func(context.Context) error { return nil }}
+	g.proposal.URL, g.proposal.Body, g.proposal.Tags, g.proposal.Parameters = d.URL, d.Body, d.Tags, map[string]string{}
+	g.proposal.Capabilities = slices.Compact(slices.Sorted(slices.Values(slices.Concat(d.Capabilities, s.settings.Capabilities))))
+	if d.Fingerprint, d.Sent = cmp.Or(d.Sent, d.Fingerprint), ""; d.Body != "" {
+		g.proposal.URL, d.Fingerprint = "", template.Fingerprint(d.Body)
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.Parameters)) {
+		value := d.Parameters[name]
+		switch liveValue, isLive := live.Parameters[name]; {
+		case isLive && liveValue == value:
+			g.proposal.Keep = append(g.proposal.Keep, name)
+		case slices.Contains(d.ReadBack, name) && strings.Contains(value, "?") && template.AsReadBack(value) == value && !strings.Contains(value, "://"):
+			return nil, diag.Input("not-restorable", "the old value of the parameter %s is on record only as %q, where ? may stand for any character", name, value).
+				Then("deploy the earlier commit, and give %s yourself", name)
+		default:
+			g.proposal.Parameters[name] = value
+		}
+	}
+	for _, name := range d.Secret {
+		if _, isLive := live.Parameters[name]; isLive {
+			g.proposal.Keep = append(g.proposal.Keep, name)
+			g.notes = append(g.notes, name+" keeps its live value, since no receipt holds a secret")
+		}
+	}
+	d.Gaps = nil
+	g.Version, g.Artifacts, g.Deployed = applied.Version, applied.Artifacts, d
+	return g, nil
+}

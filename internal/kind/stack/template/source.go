@@ -1,0 +1,68 @@
+package template
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/document"
+)
+
+// Source is where a deployed template says that a function's or layer's code comes from. A
+// field is empty if the template does not say, or says it in terms of other resources.
+type Source struct {
+	// Key is the S3 key or URI of a zip, and Image the URI of an image.
+	Key, Image string
+	Inline     bool
+	// Alias says that SAM publishes an alias for the function.
+	Alias bool
+	// Layers holds the logical ids of a function's layers in the same template, and
+	// LayerARNs its other layers. Those that depend on a condition or a macro are left out.
+	Layers, LayerARNs []string
+}
+
+var layerARN = regexp.MustCompile(`^arn:[\w-]+:lambda:[\w-]+:\d{12}:layer:[\w-]+:\d+$`)
+
+// Sources returns the Source of each resource, by logical id, given the values of parameters and pseudo parameters.
+func (t *Template) Sources(values map[string]string) map[string]Source {
+	r := &resolver{template: t, value: func(name string) (string, bool) {
+		value, known := values[name]
+		return value, known
+	}}
+	resources, _, _ := r.unroll(t.section("Resources"), nil)
+	sources := map[string]Source{}
+	for _, resource := range resources {
+		code := r.resolve(cmp.Or(t.property(resource, "CodeUri"), t.property(resource, "Code"), t.property(resource, "ContentUri"), t.property(resource, "Content")))
+		source := Source{
+			Inline: t.property(resource, "InlineCode") != nil || document.Get(code, "ZipFile") != nil,
+			Alias:  t.property(resource, "AutoPublishAlias") != nil,
+		}
+		source.Key, _ = r.text(cmp.Or(document.Get(code, "Key"), document.Get(code, "S3Key"), code))
+		source.Image, _ = r.text(cmp.Or(t.property(resource, "ImageUri"), document.Get(code, "ImageUri")))
+		if !t.hasOwnMacro() {
+			source.Layers, source.LayerARNs = r.layers(resource, resources)
+		}
+		sources[resource.id] = source
+	}
+	return sources
+}
+
+func (r *resolver) layers(function resource, all []resource) (ids, arns []string) {
+	own, shared := document.Get(function.body, "Properties", "Layers"), r.template.global(function, "Layers")
+	if document.HasCustomTag(own) || document.IsMap(own) || document.HasCustomTag(shared) {
+		return nil, nil // the list as a whole is worked out by a function
+	}
+	for _, item := range slices.Concat(document.Items(shared), document.Items(own)) {
+		name, argument := Intrinsic(item)
+		isLayer := func(other resource) bool {
+			return other.id == argument.Value && strings.HasSuffix(other.kind(), "::LayerVersion")
+		}
+		if name == "Ref" && slices.ContainsFunc(all, isLayer) {
+			ids = append(ids, argument.Value)
+		} else if arn, _ := r.text(item); name != "Fn::If" && layerARN.MatchString(arn) {
+			arns = append(arns, arn)
+		}
+	}
+	return ids, arns
+}
