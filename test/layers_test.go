@@ -26,7 +26,7 @@ var layers = [][]string{
 	{"gitfs", "cloud"},
 	{"wait", "proc"},
 	{"report", "document"},
-	{"diag", "atomicfile"},
+	{"diag", "atomicfile", "parallel"},
 }
 
 func layerOf(pkg string) (level int, folder string) {

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"runtime"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/gitfs"
@@ -56,6 +59,8 @@ func (w *workspace) withRepository(ctx context.Context, body func(*gitfs.Repo) e
 	}
 	task := report.Start(ctx, "finding what changed")
 	defer task.End()
+	// Evaluation makes much garbage. Memory that is never touched spaces out collections while the heap is small.
+	defer runtime.KeepAlive(make([]byte, 32<<20))
 	repo := gitfs.Open(w.tree.Root)
 	err := body(repo)
 	return cmp.Or(repo.Close(), err)
@@ -82,12 +87,14 @@ func (w *workspace) sinceRef(ctx context.Context, base, head string, q project.Q
 		if err != nil {
 			return err
 		}
-		old, err := repo.Commit(ctx, commit)
-		if err != nil {
+		var old *gitfs.Snapshot
+		var listing errgroup.Group
+		listing.Go(func() (err error) {
+			old, err = repo.Commit(ctx, commit)
 			return err
-		}
+		})
 		now, err := w.version(ctx, repo, head)
-		if err != nil {
+		if err := cmp.Or(listing.Wait(), err); err != nil {
 			return err
 		}
 		p = now.Project

@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,14 +19,22 @@ import (
 // largestKept bounds the blobs that stay in memory. Two commits share most of theirs.
 const largestKept = 256 << 10
 
-// blobs reads objects through one `git cat-file --batch`.
+// blobs reads objects through one `git cat-file --batch`, which may have many requests before it.
 type blobs struct {
 	mu       sync.Mutex
 	requests *os.File
-	replies  *bufio.Reader
-	wait     func() error
-	kept     map[string]string
-	failure  error
+	stop     func() error
+	asked    map[string]*blob
+	// ended says why git answers no more, and failure is the first error that a reader got.
+	ended, failure error
+}
+
+// blob is git's answer, once ready is done.
+type blob struct {
+	ready   sync.WaitGroup
+	arrived bool
+	content string
+	err     error
 }
 
 // start runs git, unless it runs already. It lives until close, or until ctx ends.
@@ -45,74 +53,102 @@ func (b *blobs) start(ctx context.Context, command proc.Command) error {
 		return errors.Join(err, stdin.Close(), requests.Close())
 	}
 	command.Stdin, command.Stdout = stdin, stdout
-	ended := make(chan error, 1)
-	go func() { ended <- errors.Join(proc.Run(ctx, command), stdin.Close(), stdout.Close()) }()
-	b.requests, b.replies, b.kept = requests, bufio.NewReaderSize(replies, 64<<10), map[string]string{}
-	b.wait = sync.OnceValue(func() error { return errors.Join(requests.Close(), replies.Close(), <-ended) })
+	exited := make(chan error, 1)
+	go func() { exited <- errors.Join(proc.Run(ctx, command), stdin.Close(), stdout.Close()) }()
+	b.requests, b.asked = requests, map[string]*blob{}
+	b.stop = sync.OnceValue(func() error { return errors.Join(requests.Close(), replies.Close(), <-exited) })
+	go b.receive(bufio.NewReaderSize(replies, 64<<10))
 	return nil
 }
 
 func (b *blobs) read(id string) (string, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if content, found := b.kept[id]; found || b.failure != nil {
-		return content, b.failure
+	answer := b.ask(id)[0]
+	if answer.ready.Wait(); answer.err != nil {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.failure = cmp.Or(b.failure, answer.err)
 	}
-	_, _ = b.requests.WriteString(id + "\n") // if git has gone, there will be no reply
-	return b.receive(id)
+	return answer.content, answer.err
 }
 
-// prefetch asks for many blobs at once, which saves a wait for git on each.
-func (b *blobs) prefetch(ids []string) {
+// ask requests the blobs that are neither kept nor on their way, and waits for none.
+func (b *blobs) ask(ids ...string) (answers []*blob) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	ids = slices.DeleteFunc(ids, func(id string) bool { _, found := b.kept[id]; return found })
-	if len(ids) == 0 || b.failure != nil {
-		return
-	}
-	var asking sync.WaitGroup
-	defer asking.Wait()
-	asking.Go(func() { _, _ = b.requests.WriteString(strings.Join(ids, "\n") + "\n") })
+	var request []byte
 	for _, id := range ids {
-		if _, err := b.receive(id); err != nil {
-			return
+		answer := b.asked[id]
+		if answer == nil {
+			if answer = (&blob{err: b.ended}); b.ended == nil {
+				answer.ready.Add(1)
+				b.asked[id], request = answer, append(append(request, id...), '\n')
+			}
 		}
+		answers = append(answers, answer)
+	}
+	if len(request) > 0 {
+		// The pipe may be full until replies are taken. If git has gone, receive says so.
+		go func() { _, _ = b.requests.Write(request) }()
+	}
+	return answers
+}
+
+// receive hands out git's replies until there are no more.
+func (b *blobs) receive(replies *bufio.Reader) {
+	var err error
+	for err == nil {
+		err = b.receiveOne(replies)
+	}
+	err = cmp.Or(b.stop(), err)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.ended = err
+	for _, answer := range b.asked {
+		answer.settle("", err)
 	}
 }
 
-func (b *blobs) receive(id string) (string, error) {
-	content, err := b.reply()
+func (b *blobs) receiveOne(replies *bufio.Reader) error {
+	header, err := replies.ReadString('\n')
 	if err != nil {
-		if b.failure = cmp.Or(b.wait(), err); errors.Is(err, errMissing) {
-			b.failure = diag.New("git-object-missing", "git cannot read the object %s", id).Then("check the clone with git fsck, or clone it again")
-		}
-	} else if len(content) <= largestKept {
-		b.kept[id] = content
+		return err
 	}
-	return content, b.failure
+	id, _, _ := strings.Cut(header, " ")
+	var content []byte
+	size, missing := strconv.Atoi(strings.TrimSpace(header[strings.LastIndexByte(header, ' ')+1:]))
+	if missing != nil {
+		missing = diag.New("git-object-missing", "git cannot read the object %s", id).Then("check the clone with git fsck, or clone it again")
+	} else {
+		content = make([]byte, size+1) // a newline follows
+		if _, err := io.ReadFull(replies, content); err != nil {
+			return err
+		}
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	answer := b.asked[id]
+	if answer == nil {
+		return fmt.Errorf("git cat-file gave an answer that was not asked for: %q", header)
+	}
+	if answer.settle(string(content[:size]), missing); size > largestKept {
+		delete(b.asked, id)
+	}
+	return nil
 }
 
-var errMissing = errors.New("no such object")
-
-func (b *blobs) reply() (string, error) {
-	header, err := b.replies.ReadString('\n')
-	if err != nil {
-		return "", err
+func (answer *blob) settle(content string, err error) {
+	if !answer.arrived {
+		answer.arrived, answer.content, answer.err = true, content, err
+		answer.ready.Done()
 	}
-	size, err := strconv.Atoi(strings.TrimSpace(header[strings.LastIndexByte(header, ' ')+1:]))
-	if err != nil {
-		return "", errMissing
-	}
-	content := make([]byte, size+1) // a newline follows
-	_, err = io.ReadFull(b.replies, content)
-	return string(content[:size]), err
 }
 
 func (b *blobs) close() error {
 	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.wait != nil {
-		_ = b.wait() // had git failed before its last reply, failure would say so
+	stop, failure := b.stop, b.failure
+	b.mu.Unlock()
+	if stop != nil {
+		_ = stop() // had git failed before a reply that was wanted, failure would say so
 	}
-	return b.failure
+	return failure
 }

@@ -3,28 +3,88 @@ package gitfs
 import (
 	"context"
 	"io/fs"
+	"os"
 	"path"
 	"slices"
+	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/proc"
 )
 
 // placeholders only keep an otherwise empty folder in git.
 var placeholders = []string{".gitkeep", ".keep", ".gitignore", "README.md"}
 
-// Ignored reports whether the snapshot has nothing at or below name because git
-// ignores it, as it does what a build makes. The rules are the working tree's.
-func (s *Snapshot) Ignored(ctx context.Context, name string) bool {
+// Ignored returns those of the names at or below which git would ignore what a
+// build makes, whether or not a few files there are committed. The rules are the working tree's.
+func (s *Snapshot) Ignored(ctx context.Context, names []string) (map[string]bool, error) {
+	probes := map[string][]probe{}
+	var paths []string
+	for _, name := range names {
+		if _, seen := probes[name]; !seen {
+			probes[name] = s.probes(name)
+			for _, p := range probes[name] {
+				paths = append(paths, p.path, p.unless)
+			}
+		}
+	}
+	slices.Sort(paths)
+	matched, err := s.repo.checkIgnore(ctx, slices.Compact(paths))
+	ignored := map[string]bool{}
+	for name, tried := range probes {
+		ignored[name] = slices.ContainsFunc(tried, func(p probe) bool { return matched[p.path] && !matched[p.unless] })
+	}
+	return ignored, err
+}
+
+// probe is a made-up path that git would ignore, by a rule that does not also cover unless.
+type probe struct{ path, unless string }
+
+func (s *Snapshot) probes(name string) []probe {
 	name, _, inside := s.Resolve(name)
 	if info, err := fs.Stat(s, name); !inside || err == nil && !info.IsDir() {
-		return false
+		return nil
 	}
-	if slices.ContainsFunc(s.Files(name), func(file string) bool { return !slices.Contains(placeholders, path.Base(file)) }) {
-		return false
-	}
-	if known, asked := s.repo.ignored.Load(name); asked {
-		return known.(bool)
+	if _, links, _ := Resolve(os.DirFS(s.repo.root), name); len(links) > 0 {
+		return []probe{{path: links[0]}} // git refuses a path beyond a link
 	}
 	// A name below it meets each of the rules "dist", "dist/" and "dist/*".
-	_, ignored, _ := s.repo.ask(ctx, "check-ignore", "--no-index", "--quiet", "--", "./"+path.Join(name, "any"))
-	s.repo.ignored.Store(name, ignored)
-	return ignored
+	const madeUp = "firstgo-probe"
+	anyFile, committed := path.Join(name, madeUp), s.Files(name)
+	if !slices.ContainsFunc(committed, func(file string) bool { return !slices.Contains(placeholders, path.Base(file)) }) {
+		return []probe{{path: anyFile}, {path: anyFile + ".js"}}
+	}
+	// Beside committed files, a rule for the whole repository says nothing of this folder.
+	const elsewhere = madeUp + "/" + madeUp
+	probes := []probe{{anyFile, elsewhere}}
+	// Nor does "dist/*.js", if the scripts are compiled from what lies beside them.
+	if !slices.ContainsFunc(committed, func(file string) bool {
+		return slices.Contains([]string{".ts", ".tsx", ".mts", ".cts"}, path.Ext(file))
+	}) {
+		probes = append(probes, probe{anyFile + ".js", elsewhere + ".js"})
+	}
+	return probes
+}
+
+// checkIgnore returns the paths that a rule covers. It runs git once, however many they are.
+func (r *Repo) checkIgnore(ctx context.Context, paths []string) (map[string]bool, error) {
+	var question strings.Builder
+	for _, name := range paths {
+		if name != "" {
+			question.WriteString("./" + name + "\x00")
+		}
+	}
+	if question.Len() == 0 {
+		return nil, nil
+	}
+	command := r.command("check-ignore", "--no-index", "--stdin", "-z")
+	command.Stdin = strings.NewReader(question.String())
+	answer, err := proc.Output(ctx, command)
+	if exit := proc.Exit(err); exit != nil && exit.Status == 1 {
+		return nil, nil
+	}
+	matched := map[string]bool{}
+	for name := range strings.FieldsFuncSeq(string(answer), func(r rune) bool { return r == 0 }) {
+		matched[strings.TrimPrefix(name, "./")] = true
+	}
+	return matched, err
 }

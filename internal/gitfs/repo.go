@@ -17,8 +17,6 @@ import (
 type Repo struct {
 	root  string
 	blobs blobs
-	// ignored holds git's answer for each path that Snapshot.Ignored has asked about.
-	ignored sync.Map
 
 	mu sync.Mutex
 	// nested holds the submodules that have been opened, by path.

@@ -210,7 +210,7 @@ func (s *Snapshot) folder(name string) *entry {
 	return e
 }
 
-// Prefetch says that the files are about to be read.
+// Prefetch starts to fetch files that are about to be read, in this order.
 func (s *Snapshot) Prefetch(names []string) {
 	ids := map[*blobs][]string{}
 	for _, name := range names {
@@ -219,7 +219,7 @@ func (s *Snapshot) Prefetch(names []string) {
 		}
 	}
 	for from, wanted := range ids {
-		from.prefetch(wanted)
+		from.ask(wanted...)
 	}
 }
 
@@ -236,20 +236,4 @@ func below(sorted []string, dir string) []string {
 	first, _ := slices.BinarySearch(sorted, dir+"/")
 	end, _ := slices.BinarySearch(sorted, dir+"0") // the character after "/"
 	return sorted[first:end]
-}
-
-// Resolve is the package's Resolve, without its cost where there is no link on the way.
-func (s *Snapshot) Resolve(name string) (resolved string, links []string, inside bool) {
-	readLink := func(name string) (string, bool) {
-		if e := s.entries[name]; e != nil && e.mode&fs.ModeSymlink != 0 {
-			return e.target, true
-		}
-		return "", false
-	}
-	for end := len(name); end > 0 && len(s.links) > 0; end = strings.LastIndexByte(name[:end], '/') {
-		if _, isLink := readLink(name[:end]); isLink {
-			return follow(name, readLink)
-		}
-	}
-	return name, nil, true
 }

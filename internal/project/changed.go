@@ -92,14 +92,11 @@ func (v *Version) Since(ctx context.Context, base *gitfs.Snapshot, q Query) ([]A
 	}
 
 	c := comparison{old, v, diff, slices.ContainsFunc(base.Links("."), diff.HasFile), q.AllReasons}
-	for _, d := range units {
-		a := c.of(ctx, d)
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		} else if len(a.Reasons) > 0 {
-			affected = append(affected, a)
-		}
+	changed, err := c.among(ctx, units)
+	if err != nil {
+		return nil, err
 	}
+	affected = append(affected, changed...)
 	for _, d := range old.Units {
 		if _, found := v.Unit(d.Name); !found {
 			affected = append(affected, Affected{d, Removed, []Reason{{Text: "the unit was removed"}}})
@@ -130,41 +127,6 @@ func (q Query) narrow(affected []Affected) []Affected {
 // SortAffected sorts by folder, then by name.
 func SortAffected(affected []Affected) {
 	slices.SortStableFunc(affected, func(a, b Affected) int { return cmp.Or(cmp.Compare(a.Dir, b.Dir), cmp.Compare(a.Name, b.Name)) })
-}
-
-// comparison is two versions of a project, and how their files differ.
-type comparison struct {
-	base, head *Version
-	diff       *gitfs.Diff
-	// relinked says that a link of base has changed, so that only base knows what lay behind it.
-	relinked   bool
-	allReasons bool
-}
-
-// of finds the reasons, if any, for which the unit d of head is affected.
-func (c comparison) of(ctx context.Context, d unit.Definition) Affected {
-	a := Affected{Definition: d, Effect: Changed}
-	before, existed := c.base.Unit(d.Name)
-	found := findings{diff: c.diff, all: c.allReasons && existed}
-	now := found.examine(ctx, c.head.files, d, "")
-	settled := now.Exhaustive && now.Settings == "" && !c.relinked
-	if !existed {
-		// A module that has merely lost its last caller is nothing new to deploy.
-		if len(found.reasons) > 0 || !settled {
-			a.Effect, a.Reasons = Added, []Reason{{Text: "the unit is new"}}
-			a.Reasons = append(a.Reasons, slices.DeleteFunc(found.reasons, func(r Reason) bool { return !r.Unknown })...)
-		}
-		return a
-	}
-	settled = settled && !before.Declared && before.Kind == d.Kind
-	if isAffected := len(found.reasons) > 0; isAffected && c.allReasons || !isAffected && !settled {
-		was := found.examine(ctx, c.base.files, before, "before the change, ")
-		if was.Settings != now.Settings || before.Kind != d.Kind || before.Source != d.Source {
-			found.reasons = append(found.reasons, Reason{Text: "its settings have changed, in a file that it shares with other units"})
-		}
-	}
-	a.Reasons = found.reasons
-	return a
 }
 
 // orphans returns the units, not yet affected, that needed one that was removed.

@@ -9,8 +9,77 @@ import (
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/gitfs"
+	"github.com/firstgo-dev/firstgo/internal/parallel"
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
+
+// comparison is two versions of a project, and how their files differ.
+type comparison struct {
+	base, head *Version
+	diff       *gitfs.Diff
+	// relinked says that a link of base has changed, so that only base knows what lay behind it.
+	relinked   bool
+	allReasons bool
+}
+
+// verdict is a unit with the reasons, if any, that the diff gives for it.
+type verdict struct {
+	Affected
+	// code holds the paths that put it in doubt if git ignores them, as it does dist/.
+	code []string
+}
+
+// among returns those of head's units that are affected.
+func (c comparison) among(ctx context.Context, units []unit.Definition) (affected []Affected, err error) {
+	verdicts, err := parallel.Map(ctx, units, func(d unit.Definition) verdict { return c.of(ctx, d) })
+	if err != nil {
+		return nil, err
+	}
+	var code []string
+	for _, v := range verdicts {
+		code = append(code, v.code...)
+	}
+	ignored, err := c.head.files.Ignored(ctx, code)
+	for _, v := range verdicts {
+		for _, name := range v.code {
+			if ignored[name] {
+				v.Reasons = append(v.Reasons, Reason{Text: "git ignores " + name + ", so what it is built from is unknown", Unknown: true})
+			}
+		}
+		if len(v.Reasons) > 0 {
+			affected = append(affected, v.Affected)
+		}
+	}
+	return affected, err
+}
+
+func (c comparison) of(ctx context.Context, d unit.Definition) verdict {
+	v := verdict{Affected: Affected{Definition: d, Effect: Changed}}
+	before, existed := c.base.Unit(d.Name)
+	found := findings{diff: c.diff, all: c.allReasons && existed}
+	now := found.examine(ctx, c.head.files, d, "")
+	if len(now.Unknown) == 0 {
+		v.code = codeFolders(now.Reads)
+	}
+	settled := now.Exhaustive && now.Settings == "" && !c.relinked
+	if !existed {
+		// A module that has merely lost its last caller is nothing new to deploy.
+		if v.Effect = Added; len(found.reasons) > 0 || !settled {
+			doubts := slices.DeleteFunc(found.reasons, func(r Reason) bool { return !r.Unknown })
+			v.Reasons = append([]Reason{{Text: "the unit is new"}}, doubts...)
+		}
+		return v
+	}
+	settled = settled && !before.Declared && before.Kind == d.Kind
+	if isAffected := len(found.reasons) > 0; isAffected && c.allReasons || !isAffected && !settled {
+		was := found.examine(ctx, c.base.files, before, "before the change, ")
+		if was.Settings != now.Settings || before.Kind != d.Kind || before.Source != d.Source {
+			found.reasons = append(found.reasons, Reason{Text: "its settings have changed, in a file that it shares with other units"})
+		}
+	}
+	v.Reasons = found.reasons
+	return v
+}
 
 // findings collects the reasons for which one unit is affected.
 type findings struct {
@@ -28,10 +97,6 @@ func (f *findings) examine(ctx context.Context, files *gitfs.Snapshot, d unit.De
 	if err != nil {
 		inputs.Unknown = append(slices.Clip(inputs.Unknown), diag.From(err).Error())
 	}
-	// An exhaustive list also has the paths that were only tried, or that the unit itself writes.
-	if len(inputs.Unknown) == 0 && !inputs.Exhaustive {
-		inputs.Unknown = builtElsewhere(ctx, files, inputs.Reads)
-	}
 	for _, text := range inputs.Unknown {
 		if f.first(text) {
 			f.reasons = append(f.reasons, Reason{Text: when + text, Unknown: true})
@@ -46,14 +111,15 @@ func (f *findings) examine(ctx context.Context, files *gitfs.Snapshot, d unit.De
 	return inputs
 }
 
-// builtElsewhere names the code that a unit takes from a build which firstgo cannot see, such as dist/.
-func builtElsewhere(ctx context.Context, files *gitfs.Snapshot, reads []unit.Read) (doubts []string) {
+// codeFolders returns the paths from which a unit may take what a build makes.
+func codeFolders(reads []unit.Read) (names []string) {
 	for _, read := range reads {
-		if name := path.Clean(read.Path); read.Below && files.Ignored(ctx, name) {
-			doubts = append(doubts, "git ignores "+name+", so what it is built from is unknown")
+		if read.Below && !read.Guessed {
+			names = append(names, path.Clean(read.Path))
 		}
 	}
-	return doubts
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (f *findings) first(key string) bool {

@@ -23,6 +23,9 @@ type Read struct {
 	// Match, if set, narrows Below to the files that it accepts, by their slash
 	// path from Path. It stands for a glob, or for ignore rules.
 	Match func(name string) bool
+	// Guessed says that the unit may not use Path, or may write it itself. Without
+	// it, a Below that git ignores is taken for the output of an unseen build.
+	Guessed bool
 	// Via is the chain that leads from the unit to Path, for --why.
 	Via []string
 }

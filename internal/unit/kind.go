@@ -72,7 +72,7 @@ type Definition struct {
 	Source string
 	// After lists the Sources of the units that this one's own files depend on.
 	After []string
-	// Inputs lists the files that the unit reads.
+	// Inputs lists the files that the unit reads. Those of several units may run at once.
 	Inputs func(context.Context) (Inputs, error)
 	// Open returns the unit, with other units' outputs filled in to its settings.
 	// For Build it is called with nil, and references stay as they were written.

@@ -92,7 +92,7 @@ func (f *folder) read(ctx context.Context) description {
 	f.describe.Do(func() {
 		d := &f.description
 		var known bool
-		if d.Unit, known = f.hcl.At(ctx, f.dir); !known {
+		if d.Unit, known = f.hcl.At(f.dir); !known {
 			return
 		}
 		for _, name := range f.hcl.VersionFiles(d.Unit) {

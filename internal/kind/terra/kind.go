@@ -18,8 +18,8 @@ import (
 func (r *Runner) Terragrunt() unit.Kind {
 	return unit.Kind{
 		Name: terragrunt, Settings: TerragruntSettings{}, Find: r.find,
-		Declare: func(ctx context.Context, tree unit.Tree, d unit.Declaration) (unit.Definition, error) {
-			return r.declare(ctx, tree, d, true)
+		Declare: func(_ context.Context, tree unit.Tree, d unit.Declaration) (unit.Definition, error) {
+			return r.declare(tree, d, true)
 		},
 	}
 }
@@ -28,8 +28,8 @@ func (r *Runner) Terragrunt() unit.Kind {
 func (r *Runner) Terraform() unit.Kind {
 	return unit.Kind{
 		Name: terraform, Settings: Settings{},
-		Declare: func(ctx context.Context, tree unit.Tree, d unit.Declaration) (unit.Definition, error) {
-			return r.declare(ctx, tree, d, false)
+		Declare: func(_ context.Context, tree unit.Tree, d unit.Declaration) (unit.Definition, error) {
+			return r.declare(tree, d, false)
 		},
 	}
 }
@@ -117,14 +117,14 @@ func (e entry) resolve(name *string) error {
 	return nil
 }
 
-func (r *Runner) declare(ctx context.Context, tree unit.Tree, d unit.Declaration, isTerragrunt bool) (unit.Definition, error) {
+func (r *Runner) declare(tree unit.Tree, d unit.Declaration, isTerragrunt bool) (unit.Definition, error) {
 	e := entry{d, tree, isTerragrunt}
 	written, err := e.read(nil)
 	if err != nil {
 		return unit.Definition{}, err
 	}
 	s := source{tree, r.parser.Tree(tree)}
-	at, found := s.hcl.At(ctx, written.Dir)
+	at, found := s.hcl.At(written.Dir)
 	at.Dir = written.Dir
 	var fault error
 	switch {

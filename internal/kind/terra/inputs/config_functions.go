@@ -119,11 +119,11 @@ type searchResult struct {
 	found cty.Value
 }
 
-func (f *files) search(key searchKey) (result searchResult) {
-	if result, seen := f.searches[key]; seen {
-		return result
-	}
-	defer func() { f.searches[key] = result }()
+func (f *files) search(key searchKey) searchResult {
+	return f.searches.obtain(key, func() searchResult { return f.searchUpward(key) })
+}
+
+func (f *files) searchUpward(key searchKey) (result searchResult) {
 	candidates := []string{key.wanted}
 	if key.wanted == "" {
 		candidates = []string{jsonConfigName, configName}
@@ -169,8 +169,8 @@ func (c call) readConfig(name string, args []cty.Value) (cty.Value, error) {
 	if c.cycle(c.opened, name, c.place, "read") {
 		return cty.DynamicVal, nil
 	}
-	result := c.configs[configKey{name, c.purpose}]
-	if result == nil {
+	result, found := c.configs.get(configKey{name, c.purpose})
+	if !found {
 		result = &readConfig{trace: &trace{purpose: c.purpose}}
 		c.opened = append(c.opened, name)
 		read := (&scope{evaluation: c.evaluation, trace: result.trace}).open(name, nil)
@@ -179,7 +179,7 @@ func (c call) readConfig(name string, args []cty.Value) (cty.Value, error) {
 		result.value = read.exposed(whole, 1)
 		c.opened = c.opened[:len(c.opened)-1]
 		if !result.trace.perUnit {
-			c.configs[configKey{name, c.purpose}] = result
+			c.configs.Store(configKey{name, c.purpose}, result)
 		}
 	}
 	c.trace.add(result.trace, from.via)

@@ -71,18 +71,10 @@ func (c *config) borrowsDependencies() bool {
 	})
 }
 
-// dependencies returns the units that the configuration must follow, sorted.
-func (c *config) dependencies() []Dependency {
-	if c.borrowsDependencies() {
-		c.visitAll()
-	}
-	// A file that was read may well depend on the reader, which is no cycle.
-	c.trace.dependencies = slices.DeleteFunc(c.trace.dependencies, func(d Dependency) bool { return d.Dir == c.dir })
-	c.noteDependencies()
-
-	var found []Dependency
-	for _, d := range c.trace.dependencies {
-		for _, dir := range c.unitsAt(c.files.followed(d.Dir)) {
+// unitsAmong returns the units that the folders of dependencies stand for, each once, sorted.
+func (t *Tree) unitsAmong(dependencies []Dependency) (found []Dependency) {
+	for _, d := range dependencies {
+		for _, dir := range t.unitsAt(t.files.followed(d.Dir)) {
 			if at := slices.IndexFunc(found, func(other Dependency) bool { return other.Dir == dir }); at >= 0 {
 				found[at].Mocked = found[at].Mocked || d.Mocked
 			} else {
@@ -96,7 +88,7 @@ func (c *config) dependencies() []Dependency {
 
 // unitsAt returns what a dependency on dir means: every unit of the stack there, or else dir.
 func (t *Tree) unitsAt(dir string) (dirs []string) {
-	if t.files.isFile(path.Join(dir, stackName)) && !t.holdsConfig(dir) {
+	if t.files.isFile(childOf(dir, stackName)) && !t.holdsConfig(dir) {
 		stack := dir
 		if nested := t.generatedAt(dir); nested != nil {
 			stack = nested.stack

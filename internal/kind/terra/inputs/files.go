@@ -7,13 +7,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/firstgo-dev/firstgo/internal/gitfs"
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
-// files is a tree as it would be after `terragrunt stack generate`. It asks the
-// real one each question once.
+// files is a tree as it would be after `terragrunt stack generate`.
 type files struct {
 	parser *Parser
 	tree   unit.Tree
@@ -22,11 +22,26 @@ type files struct {
 	// generated holds the folders that stacks fill, by path.
 	generated map[string]*generated
 
-	types    map[string]fileType
-	listings map[string][]fs.DirEntry
-	parsed   map[string]*file
-	physical map[string]string
-	searches map[searchKey]searchResult
+	parsed   memo[string, *file]
+	searches memo[searchKey, searchResult]
+}
+
+// memo is a map that is safe for concurrent use.
+type memo[K comparable, V any] struct{ sync.Map }
+
+func (m *memo[K, V]) get(key K) (value V, found bool) {
+	stored, found := m.Load(key)
+	value, _ = stored.(V)
+	return value, found
+}
+
+// obtain returns the value of key, computing it if need be. Two callers may both compute it, and get the same.
+func (m *memo[K, V]) obtain(key K, compute func() V) V {
+	if value, found := m.get(key); found {
+		return value
+	}
+	stored, _ := m.LoadOrStore(key, compute())
+	return stored.(V)
 }
 
 type fileType int
@@ -38,11 +53,7 @@ const (
 )
 
 func newFiles(parser *Parser, tree unit.Tree) *files {
-	return &files{
-		parser: parser, tree: tree, root: filepath.ToSlash(tree.Root), generated: map[string]*generated{},
-		types: map[string]fileType{}, listings: map[string][]fs.DirEntry{}, parsed: map[string]*file{}, physical: map[string]string{},
-		searches: map[searchKey]searchResult{},
-	}
+	return &files{parser: parser, tree: tree, root: filepath.ToSlash(tree.Root), generated: map[string]*generated{}}
 }
 
 // absolute is a path in the tree as Terragrunt's functions give it.
@@ -55,6 +66,14 @@ func (f *files) resolve(dir, name string) (string, bool) {
 	}
 	joined := path.Join(dir, name)
 	return joined, joined != ".." && !strings.HasPrefix(joined, "../")
+}
+
+// childOf is path.Join for a clean folder and a plain name, at a fraction of the cost.
+func childOf(dir, name string) string {
+	if dir == "." {
+		return name
+	}
+	return dir + "/" + name
 }
 
 // relative returns the path of name from dir, if name is dir or lies below it.
@@ -80,9 +99,9 @@ func (f *files) origin(name string) string {
 
 // inRepository adds, for each read of a generated path, one of the path that it is copied from.
 func (f *files) inRepository(reads []unit.Read) []unit.Read {
-	for _, read := range reads {
+	for i, read := range reads {
 		if origin := f.origin(read.Path); origin != read.Path {
-			read.Path = origin
+			read.Path, reads[i].Guessed = origin, true
 			reads = append(reads, read)
 		}
 	}
@@ -98,17 +117,13 @@ func (f *files) stored(name string) string {
 }
 
 func (f *files) stat(name string) fileType {
-	found, seen := f.types[name]
-	if !seen {
-		// A commit has no .git, which configurations search for to find the root.
-		if info, err := fs.Stat(f.tree.FS, name); err == nil && !info.IsDir() {
-			found = regular
-		} else if err == nil || name == ".git" {
-			found = folder
-		}
-		f.types[name] = found
+	switch info, err := fs.Stat(f.tree.FS, name); {
+	case err == nil && !info.IsDir():
+		return regular
+	case err == nil || name == ".git": // a commit has no .git, which configurations search for to find the root
+		return folder
 	}
-	return found
+	return absent
 }
 
 func (f *files) typeOf(name string) fileType { return f.stat(f.stored(name)) }
@@ -117,12 +132,7 @@ func (f *files) isFile(name string) bool { return f.typeOf(name) == regular }
 
 // list returns the entries of a folder, or none if it cannot be read.
 func (f *files) list(dir string) []fs.DirEntry {
-	dir = f.stored(dir)
-	entries, seen := f.listings[dir]
-	if !seen {
-		entries, _ = fs.ReadDir(f.tree.FS, dir)
-		f.listings[dir] = entries
-	}
+	entries, _ := fs.ReadDir(f.tree.FS, f.stored(dir))
 	return entries
 }
 
@@ -146,7 +156,7 @@ func (f *files) prefetch(accept func(string) bool) {
 	for _, folder := range f.tree.Folders {
 		for _, name := range folder.Files {
 			if accept(name) {
-				names = append(names, path.Join(folder.Path, name))
+				names = append(names, childOf(folder.Path, name))
 			}
 		}
 	}
@@ -164,29 +174,21 @@ func (f *files) text(name string) (string, error) {
 // parse returns a file of HCL. One that cannot be read is broken.
 func (f *files) parse(name string) *file {
 	name = f.stored(name)
-	parsed, seen := f.parsed[name]
-	if !seen {
-		if text, err := f.text(name); err == nil {
-			parsed = f.parser.parse(source{name, text, syntaxOf(name)})
-		} else {
-			parsed = &file{broken: name + ": " + err.Error()}
+	return f.parsed.obtain(name, func() *file {
+		text, err := f.text(name)
+		if err != nil {
+			return &file{broken: name + ": " + err.Error()}
 		}
-		f.parsed[name] = parsed
-	}
-	return parsed
+		return f.parser.parse(source{name, text, syntaxOf(name)})
+	})
 }
 
-// followed returns the folder dir with its symbolic links followed.
-func (f *files) followed(dir string) string {
-	resolved, seen := f.physical[dir]
-	if !seen {
-		var inside bool
-		if resolved, _, inside = gitfs.Resolve(f.tree.FS, dir); !inside {
-			resolved = dir
-		}
-		f.physical[dir] = resolved
+// followed returns name with its symbolic links followed.
+func (f *files) followed(name string) string {
+	if resolved, _, inside := gitfs.Resolve(f.tree.FS, name); inside {
+		return resolved
 	}
-	return resolved
+	return name
 }
 
 // walk calls visit for the files at most depth folders below dir, by their paths from it.

@@ -6,23 +6,24 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/parallel"
 )
 
 // Find returns the units in the tree's Folders, sorted by folder. One with broken files is among them.
 func (t *Tree) Find(ctx context.Context) ([]Unit, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.files.prefetch(func(name string) bool { return name == configName || isModuleFile(name) })
+	t.files.prefetch(func(name string) bool { return path.Ext(name) == ".hcl" && name != lockName || isModuleFile(name) })
 	dirs, templates := t.candidates()
-	var units []Unit
-	var configs []*config
-	included := map[string]bool{}
-	for _, dir := range dirs {
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		u, c := t.terragruntUnit(dir)
-		units, configs = append(units, u), append(configs, c)
+	t.generatedAt(t.files.tree.Dir) // a stack above may write into the project's folder
+	configs, err := parallel.Map(ctx, dirs, t.ordered)
+	if err != nil {
+		return nil, err
+	}
+	units, included := make([]Unit, len(configs)), map[string]bool{}
+	for i, c := range configs {
+		units[i] = t.unitOf(c)
 		for _, include := range c.includes {
 			included[t.files.followed(include.name)] = true
 		}
@@ -41,12 +42,11 @@ func (t *Tree) Find(ctx context.Context) ([]Unit, error) {
 }
 
 // At returns the unit in one folder. It is false if the folder holds neither Terragrunt's files nor Terraform's.
-func (t *Tree) At(_ context.Context, dir string) (Unit, bool) {
+func (t *Tree) At(dir string) (Unit, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.generatedAt(dir) != nil || t.holdsConfig(dir) {
-		u, _ := t.terragruntUnit(dir)
-		return u, true
+		return t.unitOf(t.ordered(dir)), true
 	}
 	return Unit{Dir: dir, Dependencies: t.stateDependencies(dir)}, len(t.files.names(dir, isModuleFile)) > 0
 }
@@ -86,17 +86,28 @@ func (t *Tree) leftByStack(dir string) bool {
 	return t.files.origin(dir) != dir || strings.Contains("/"+dir+"/", "/"+generatedName+"/")
 }
 
-func (t *Tree) terragruntUnit(dir string) (Unit, *config) {
-	s, u := t.begin(dir, ordering), Unit{Dir: dir, Terragrunt: true}
+// ordered opens the configuration in dir, and evaluates what tells its dependencies.
+func (t *Tree) ordered(dir string) *config {
+	s := t.begin(dir, ordering)
 	c := s.open(s.configIn(dir), nil)
-	u.Dependencies = c.dependencies()
-	u.Unordered = s.trace.unordered
-	if origin := t.files.generated[dir]; origin != nil {
+	if c.borrowsDependencies() {
+		c.visitAll()
+	}
+	// A file that was read may well depend on the reader, which is no cycle.
+	c.trace.dependencies = slices.DeleteFunc(c.trace.dependencies, func(d Dependency) bool { return d.Dir == dir })
+	c.noteDependencies()
+	return c
+}
+
+// unitOf completes what ordered began. It may generate the stacks that the unit depends on.
+func (t *Tree) unitOf(c *config) Unit {
+	u := Unit{Dir: c.dir, Terragrunt: true, Dependencies: t.unitsAmong(c.trace.dependencies), Unordered: c.trace.unordered}
+	if origin := t.files.generated[c.dir]; origin != nil {
 		if u.Stack = origin.stack; len(origin.trace.unordered) > 0 {
 			u.Unordered = slices.Clone(origin.trace.unordered)
 		}
 	}
-	return u, c
+	return u
 }
 
 // onlyServesOthers reports whether c is there to be included or copied, never run. dirs is sorted.

@@ -18,7 +18,7 @@ import (
 // implementation is the body of a function. Its arguments may be unknown or null.
 type implementation func(args []cty.Value) (cty.Value, error)
 
-var anyArgument = &function.Parameter{Type: cty.DynamicPseudoType, AllowUnknown: true, AllowDynamicType: true, AllowNull: true}
+var anyArgument = &function.Parameter{Type: cty.DynamicPseudoType, AllowUnknown: true, AllowDynamicType: true, AllowNull: true, AllowMarked: true}
 
 func anyResult([]cty.Value) (cty.Type, error) { return cty.DynamicPseudoType, nil }
 

@@ -9,7 +9,6 @@ package inputs
 
 import (
 	"context"
-	"path"
 	"slices"
 	"sync"
 
@@ -55,34 +54,33 @@ type Variables struct {
 // Tree answers questions about one state of a repository, and remembers what it
 // has read. It is safe for concurrent use.
 type Tree struct {
-	mu      sync.Mutex
+	// mu is held for writing while stacks may be generated, which makes files appear.
+	mu      sync.RWMutex
 	files   *files
-	configs map[configKey]*readConfig
+	configs memo[configKey, *readConfig]
+	pins    memo[pinKey, pins]
 	stacks  map[string][]*generated // by the folder of the outermost stack file
 	states  map[string][]string     // the root modules that keep each state, once it is asked
 }
 
 // Tree returns a view of tree that shares the parser's work.
 func (p *Parser) Tree(tree unit.Tree) *Tree {
-	return &Tree{
-		files: newFiles(p, tree), configs: map[configKey]*readConfig{},
-		stacks: map[string][]*generated{},
-	}
+	return &Tree{files: newFiles(p, tree), stacks: map[string][]*generated{}}
 }
 
 // usualReads is room for most units, whose reads are mostly places where a file might appear.
 const usualReads = 96
 
-// Inputs lists what a unit reads. Broken HCL is no error: it makes the list unknown.
+// Inputs lists what a unit from Find or At reads. Broken HCL is no error: it makes the list unknown.
 func (t *Tree) Inputs(ctx context.Context, u Unit, variables Variables) (unit.Inputs, error) {
 	if err := ctx.Err(); err != nil {
 		return unit.Inputs{}, err
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	t.mu.RLock()
+	defer t.mu.RUnlock()
 	s := t.begin(u.Dir, listing)
 	s.trace.reads = make([]unit.Read, 0, usualReads)
-	origin := t.generatedAt(u.Dir)
+	origin := t.files.generated[u.Dir]
 	if origin != nil {
 		s.trace.add(origin.trace, nil)
 	}
@@ -93,8 +91,8 @@ func (t *Tree) Inputs(ctx context.Context, u Unit, variables Variables) (unit.In
 	default:
 		s.listRoot(u.Dir, variables)
 	}
-	pins, exhaustive := t.pinned(u)
-	inputs := unit.Inputs{Reads: t.files.inRepository(append(s.trace.reads, pins...)), Unknown: s.trace.unknown, Exhaustive: exhaustive}
+	inputs := unit.Inputs{Unknown: s.trace.unknown, Exhaustive: t.notePins(u, s.trace)}
+	inputs.Reads = t.files.inRepository(s.trace.reads)
 	if origin != nil {
 		inputs.Settings = origin.text
 	}
@@ -103,11 +101,12 @@ func (t *Tree) Inputs(ctx context.Context, u Unit, variables Variables) (unit.In
 
 // VersionFiles returns the files from which a version manager picks the unit's tools.
 func (t *Tree) VersionFiles(u Unit) []string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+	t.mu.RLock()
+	defer t.mu.RUnlock()
 	var names []string
-	pins, _ := t.pinned(u)
-	for _, read := range pins {
+	found := &trace{purpose: listing}
+	t.notePins(u, found)
+	for _, read := range found.reads {
 		if t.files.isFile(read.Path) {
 			names = append(names, read.Path)
 		}
@@ -118,9 +117,9 @@ func (t *Tree) VersionFiles(u Unit) []string {
 
 // configIn returns the file that Terragrunt takes as the configuration of dir.
 func (s *scope) configIn(dir string) string {
-	name := path.Join(dir, jsonConfigName)
+	name := childOf(dir, jsonConfigName)
 	if s.trace.read(name, s.via); s.files.isFile(name) {
 		return name
 	}
-	return path.Join(dir, configName)
+	return childOf(dir, configName)
 }

@@ -94,7 +94,7 @@ func TestCases(t *testing.T) {
 				key := map[bool]string{true: "unit ", false: "root "}[u.Terragrunt] + u.Dir
 				found = append(found, key)
 				check(t, tree, u, claims[key])
-				if alone, _ := new(inputs.Parser).Tree(treeOf(files)).At(t.Context(), u.Dir); !cmp.Equal(alone, u) {
+				if alone, _ := new(inputs.Parser).Tree(treeOf(files)).At(u.Dir); !cmp.Equal(alone, u) {
 					t.Errorf("At gives %+v, and Find %+v", alone, u)
 				}
 			}
@@ -176,7 +176,7 @@ func TestGivenVariablesLeadToFiles(t *testing.T) {
 		"app/main.tf":  {Data: []byte("variable \"a\" {}\nvariable \"b\" {}\noutput \"x\" { value = [fileexists(var.a), fileexists(var.b)] }")},
 		"vars/prod.tf": {Data: []byte(`a = "from-file"`)},
 	}))
-	u, _ := tree.At(t.Context(), "app")
+	u, _ := tree.At("app")
 	in, _ := tree.Inputs(t.Context(), u, inputs.Variables{Files: []string{"vars/prod.tf"}, Values: map[string]string{"b": "from-flag"}})
 	if !covers(in, "vars/prod.tf") || !covers(in, "app/from-file") || !covers(in, "app/from-flag") || len(in.Unknown) > 0 {
 		t.Errorf("got %+v", in)

@@ -29,8 +29,9 @@ func namesCommand(attribute string) bool {
 	return slices.Contains([]string{"command", "commands", "program", "execute"}, lastWord(attribute))
 }
 
+// readBelow is a read that git may ignore with no harm: a provider may write there, or never look.
 func readBelow(dir string, match func(string) bool, via []string) unit.Read {
-	return unit.Read{Path: dir, Below: true, Match: match, Via: via}
+	return unit.Read{Path: dir, Below: true, Guessed: true, Match: match, Via: via}
 }
 
 // mentionIn evaluates an attribute, and notes the paths in its value.
@@ -54,6 +55,9 @@ func (m *module) requireSource(place, attribute string, value cty.Value) {
 	case known && m.copy.remote && !strings.HasPrefix(written, "../") && !strings.HasPrefix(written, m.files.root+"/"): // it may come with the module
 	case known && written != "" && !strings.ContainsAny(written, "*?[{"):
 		m.require(place, written)
+		for _, name := range slices.DeleteFunc(m.locate(written), m.writes) {
+			m.trace.note(unit.Read{Path: name, Below: true, Match: func(string) bool { return false }}) // so that git's ignoring it is noticed
+		}
 	case !value.IsKnown():
 		m.doubtUnknown(place, attribute, value)
 	case !value.IsNull() && value.CanIterateElements():

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -15,10 +14,7 @@ import (
 
 // Parser parses each version of a file once, however many units and commits
 // read it. Its zero value is ready, and it is safe for concurrent use.
-type Parser struct {
-	mu     sync.Mutex
-	parsed map[source]func() *file
-}
+type Parser struct{ parsed memo[source, *file] }
 
 // source is one version of a file.
 type source struct {
@@ -85,19 +81,7 @@ type reference struct {
 	uses []hcl.Traversal
 }
 
-func (p *Parser) parse(s source) *file {
-	p.mu.Lock()
-	result, seen := p.parsed[s]
-	if !seen {
-		if p.parsed == nil {
-			p.parsed = map[source]func() *file{}
-		}
-		result = sync.OnceValue(s.parse)
-		p.parsed[s] = result
-	}
-	p.mu.Unlock()
-	return result()
-}
+func (p *Parser) parse(s source) *file { return p.parsed.obtain(s, s.parse) }
 
 func (s source) parse() *file {
 	f := &file{source: s}

@@ -70,7 +70,7 @@ func (t *Tree) expand(outer *generated, chain []string) (units []*generated) {
 			continue
 		}
 		inner := t.place(outer, f, b)
-		clear(t.files.searches) // files have appeared
+		t.files.searches.Clear() // files have appeared
 		if t.files.generated[inner.dir] = inner; b.kind == "stack" && inner.source != "" {
 			units = append(units, t.expand(inner, append(slices.Clip(chain), stored))...)
 		} else {

@@ -135,7 +135,7 @@ func (c *config) listForRemote(root *module) {
 		}
 	})
 	_, includesHidden := c.terraformSetting("include_in_copy")
-	c.trace.note(unit.Read{Path: c.dir, Below: true, Via: root.copy.via, Match: func(name string) bool {
+	c.trace.note(unit.Read{Path: c.dir, Below: true, Guessed: true, Via: root.copy.via, Match: func(name string) bool {
 		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 			if nested[dir] {
 				return false

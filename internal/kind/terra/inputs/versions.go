@@ -4,17 +4,17 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
-// versionFiles lists the files of version managers. One that pins several tools
-// hides those farther up only for the tools that it names.
-var versionFiles = []struct {
+// versionFile is a file of a version manager. One that pins several programs
+// hides those farther up only for the programs that it names.
+type versionFile struct {
 	name            string
 	terragruntOnly  bool
 	severalPrograms bool
-}{
+}
+
+var versionFiles = []versionFile{
 	{name: ".terraform-version"},
 	{name: ".opentofu-version"},
 	{name: ".terragrunt-version", terragruntOnly: true},
@@ -23,27 +23,59 @@ var versionFiles = []struct {
 	{name: ".mise.toml", severalPrograms: true},
 }
 
-// pinned returns the version files that apply to u, and the nearer places where one could appear.
-// The list is not exhaustive if a farther file was passed over for what it does not say.
-func (t *Tree) pinned(u Unit) (reads []unit.Read, exhaustive bool) {
-	exhaustive = true
-	folders := []string{u.Dir}
-	for dir := u.Dir; dir != "."; {
+// pinKey and pins remember the version files at and above one folder, which the units below it share.
+type pinKey struct {
+	dir        string
+	terragrunt bool
+}
+
+type pins struct {
+	// paths holds the version files that apply, and the nearer places where one could appear.
+	paths []string
+	// passedOver says that a farther file was left out for what it does not say.
+	passedOver bool
+}
+
+// notePins notes the version files of u, and reports whether it has noted all that it looked at.
+func (t *Tree) notePins(u Unit, into *trace) (exhaustive bool) {
+	key := pinKey{u.Dir, u.Terragrunt}
+	// Most units have no version file of their own, and so share the answer of the folder above.
+	if u.Dir != "." && u.Stack == "" && len(t.files.names(u.Dir, isVersionFile)) == 0 {
+		for _, file := range versionFiles {
+			if u.Terragrunt || !file.terragruntOnly {
+				into.read(childOf(u.Dir, file.name), nil)
+			}
+		}
+		key.dir = path.Dir(u.Dir)
+	}
+	found := t.pins.obtain(key, func() pins { return t.pinsFrom(key) })
+	for _, name := range found.paths {
+		into.read(name, nil)
+	}
+	return !found.passedOver
+}
+
+func isVersionFile(name string) bool {
+	return slices.ContainsFunc(versionFiles, func(file versionFile) bool { return file.name == name })
+}
+
+func (t *Tree) pinsFrom(key pinKey) (found pins) {
+	folders := []string{key.dir}
+	for dir := key.dir; dir != "."; {
 		dir = path.Dir(dir)
 		folders = append(folders, dir)
 	}
-	reads = make([]unit.Read, 0, len(folders)*len(versionFiles))
 	for _, file := range versionFiles {
-		if file.terragruntOnly && !u.Terragrunt {
+		if file.terragruntOnly && !key.terragrunt {
 			continue
 		}
 		unpinned := []string{"terraform", "opentofu"}
-		if u.Terragrunt {
+		if key.terragrunt {
 			unpinned = append(unpinned, "terragrunt")
 		}
 		hidden := false
 		for _, dir := range folders {
-			name, before := strings.TrimPrefix(dir+"/"+file.name, "./"), len(unpinned)
+			name, before := childOf(dir, file.name), len(unpinned)
 			exists := t.files.isFile(name)
 			if exists && file.severalPrograms {
 				text, _ := t.files.text(name)
@@ -52,16 +84,16 @@ func (t *Tree) pinned(u Unit) (reads []unit.Read, exhaustive bool) {
 				unpinned = nil
 			}
 			if !hidden || len(unpinned) < before {
-				reads = append(reads, unit.Read{Path: name})
+				found.paths = append(found.paths, name)
 			} else {
-				exhaustive = false
+				found.passedOver = true
 			}
 			if hidden = hidden || exists; len(unpinned) == 0 {
 				break
 			}
 		}
 	}
-	return reads, exhaustive
+	return found
 }
 
 // namesTool reports whether a line of text pins tool, and not merely one such as terraform-docs.
