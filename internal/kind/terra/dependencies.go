@@ -1,6 +1,7 @@
 package terra
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/kind/terra/inputs"
 	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
@@ -20,8 +22,8 @@ type basis struct {
 	uses references
 	// digests is payload.Dependencies.
 	digests map[string]string
-	// unused holds the folders on disk of dependencies whose outputs play no part.
-	unused []string
+	// used says of each declared dependency whether any block takes outputs from it.
+	used map[*folder]bool
 	// doubt, if set, says why a plan made now must not be applied. It holds ErrDeferred.
 	doubt *diag.Error
 	// undeployed says that the doubt is about a dependency with no outputs at all.
@@ -37,7 +39,7 @@ func (b *basis) defers(doubt *diag.Error) {
 // survey prepares the unit, and reads its dependencies' outputs before the tool
 // does: if they move in between, the plan is found stale rather than trusted.
 func (u *Unit) survey(ctx context.Context, pending bool) (*basis, error) {
-	b := &basis{unit: u, uses: referencesIn(u.folder.read(ctx).config), digests: map[string]string{}}
+	b := &basis{unit: u, uses: referencesIn(u.folder.describe().config), digests: map[string]string{}, used: map[*folder]bool{}}
 	if !u.folder.terragrunt {
 		return b, u.prepare(ctx)
 	}
@@ -52,10 +54,9 @@ func (u *Unit) survey(ctx context.Context, pending bool) (*basis, error) {
 	} else if prepared != nil {
 		return b, prepared
 	}
-	for _, reason := range u.folder.read(ctx).Unordered {
+	for _, reason := range u.folder.describe().Unordered {
 		report.Warn(ctx, "it may run before a dependency, unless needs in firstgo.yaml names that: %s", reason)
 	}
-	declared := map[*folder]bool{}
 	for _, name := range slices.Sorted(maps.Keys(config.Dependency)) {
 		block := config.Dependency[name]
 		f := u.folder.neighbour(block.ConfigPath)
@@ -63,12 +64,14 @@ func (u *Unit) survey(ctx context.Context, pending bool) (*basis, error) {
 			delete(config.Dependency, name) // it stands for each unit of the stack
 			continue
 		}
-		declared[f] = true
+		if _, seen := b.used[f]; !seen {
+			b.used[f] = false
+		}
 		if err := b.weigh(ctx, name, block, f, pending); err != nil {
 			return b, err
 		}
 	}
-	return b, b.weighIndirect(ctx, config, declared, pending)
+	return b, b.weighIndirect(ctx, config, pending)
 }
 
 // weigh looks at one dependency block. Terragrunt merges mocks into real outputs
@@ -92,54 +95,74 @@ func (b *basis) weigh(ctx context.Context, name string, block dependencyBlock, f
 	switch {
 	// The mocks of a dependency that is switched off are the author's constants.
 	case !b.uses.mentions(name) || (block.Enabled != nil && !*block.Enabled):
-		b.unused = append(b.unused, f.path)
 		return nil
 	case block.SkipOutputs:
 		if keys := mocked(nil); len(keys) > 0 {
 			return diag.New("terra-mock-outputs", "it would deploy mock values of %s, since dependency %q has skip_outputs", diag.List(keys, 5), name).
 				Then("remove skip_outputs, or make the values inputs")
 		}
-		b.unused = append(b.unused, f.path)
 		return nil
 	}
 	live, err := b.record(ctx, f, used, pending)
 	if keys := mocked(live); err == nil && len(keys) > 0 {
 		b.doubt, b.undeployed = nil, len(live) == 0 // this says more than that they will change
-		b.defers(diag.New("dependency-not-deployed", "it would use mock values of %s, which %s does not output yet", diag.List(keys, 5), f.label()).
-			Then("deploy %s first, and see that it has those outputs", f.label()))
+		b.defers(mocksUsed(keys, f))
 	}
 	return err
 }
 
 // weighIndirect covers dependencies on whole stacks, and those in files that the
 // unit loads with read_terragrunt_config, which Terragrunt does not render.
-func (b *basis) weighIndirect(ctx context.Context, config rendered, declared map[*folder]bool, pending bool) error {
-	var keys []string
-	indirect := false
-	for name, used := range b.uses {
-		if _, direct := config.Dependency[name]; !direct && name != anything {
-			indirect, keys = true, append(keys, slices.Collect(maps.Keys(used))...)
+func (b *basis) weighIndirect(ctx context.Context, config rendered, pending bool) error {
+	usesIndirect := slices.ContainsFunc(slices.Collect(maps.Keys(b.uses)), func(name string) bool {
+		_, direct := config.Dependency[name]
+		return !direct
+	})
+	own := b.unit.folder
+	for _, d := range own.describe().Dependencies {
+		f := own.runner.folder(own.source, d.Dir, true)
+		if _, declared := b.used[f]; declared && !d.Borrowed {
+			continue
 		}
-	}
-	if !indirect {
-		return nil
-	}
-	for _, f := range b.unit.folder.needs(ctx) {
-		if declared[f] {
+		mocks := slices.DeleteFunc(slices.Clone(d.Merged), func(mock inputs.Mock) bool {
+			return !b.uses.mentions(mock.Block) || len(mock.Path) > 0 && !b.uses.reads(mock.Block, mock.Path[0])
+		})
+		if len(mocks) == 0 && !usesIndirect && !d.Borrowed {
 			continue
 		}
 		live, err := b.record(ctx, f, func(string) bool { return true }, pending)
 		if err != nil {
 			return err
 		}
-		keys = slices.DeleteFunc(keys, func(key string) bool { _, found := live[key]; return found })
-	}
-	keys = slices.DeleteFunc(keys, func(key string) bool { return key == anything })
-	if slices.Sort(keys); len(keys) > 0 && strings.Contains(b.unit.folder.read(ctx).config, "mock_outputs_merge") {
-		b.defers(diag.New("dependency-not-deployed", "it may use mock values of %s, which no dependency outputs yet", diag.List(keys, 5)).
-			Then("deploy its dependencies first, and see that they have those outputs"))
+		for _, mock := range mocks {
+			if !holds(live, mock.Path) {
+				b.defers(mocksUsed([]string{cmp.Or(strings.Join(mock.Path, "."), "names known only at run time")}, f))
+			}
+		}
 	}
 	return nil
+}
+
+func mocksUsed(keys []string, f *folder) *diag.Error {
+	return diag.New("dependency-not-deployed", "it would use mock values of %s, which %s does not output yet", diag.List(keys, 5), f.label()).
+		Then("deploy %s first, and see that it has those outputs", f.label())
+}
+
+// holds reports whether outputs have the place that a mock would fill.
+func holds(outputs map[string]output, path []string) bool {
+	if len(path) == 0 {
+		return false
+	}
+	real, found := outputs[path[0]]
+	value := real.Value
+	for _, key := range path[1:] {
+		object, isMap := value.(map[string]any)
+		if !isMap {
+			break
+		}
+		value, found = object[key]
+	}
+	return found
 }
 
 // record notes the outputs of a dependency as they are, and whether its own plan changes them.
@@ -152,7 +175,7 @@ func (b *basis) record(ctx context.Context, f *folder, used func(string) bool, p
 	if err != nil {
 		return nil, err
 	}
-	b.digests[filepath.ToSlash(path)] = digest(live)
+	b.digests[filepath.ToSlash(path)], b.used[f] = digest(live), true
 	if changing := f.changing(); pending && slices.ContainsFunc(changing, func(key string) bool { return key == anything || used(key) }) {
 		b.defers(diag.New("dependency-not-deployed", "it uses outputs of %s that are about to change", f.label()).Then("deploy %s first", f.label()))
 	}
@@ -171,7 +194,7 @@ func (b *basis) heed(out *transcript) {
 		f := own.neighbour(match[1])
 		// Reading a dependency's outputs evaluates its configuration too.
 		others := strings.HasPrefix(filepath.Base(match[2]), "terragrunt.hcl") && own.neighbour(filepath.Dir(match[2])) != own
-		if !others && !slices.Contains(b.unused, f.path) {
+		if used, declared := b.used[f]; !others && (used || !declared) {
 			b.undeployed = true
 			b.defers(diag.New("dependency-not-deployed", "it would use the mock outputs of %s, which has no outputs yet", f.label()).Then("deploy %s first", f.label()))
 		}

@@ -281,17 +281,6 @@ func (f failure) transient() *diag.Error {
 	return explained.Then("run the same command again when the service answers")
 }
 
-// logPrefix is what Terragrunt, old or new, and a diagnostic's frame put before a line.
-var logPrefix = regexp.MustCompile(`^(?:\d\d:\d\d:\d\d\.\d+ (?:[A-Z]{6} |[A-Z]{5}  ?|[A-Z]{4} {1,3})(?:\[.*?\] )?(?:(?:tofu|terraform): )?|time=\S+ level=\w+ msg=)? *?(?:[│╷╵] ?)?`)
-
-func undecorated(line string) string {
-	bare := logPrefix.ReplaceAllString(line, "")
-	if trimmed := strings.TrimSpace(bare); strings.HasPrefix(trimmed, "Error: ") || strings.HasPrefix(trimmed, "TIP (") {
-		return trimmed
-	}
-	return bare
-}
-
 // exitOf stands a program that never started in the place of a shell's status for it.
 func exitOf(err error, program string) *proc.ExitError {
 	switch diag.CodeOf(err) {

@@ -2,8 +2,6 @@ package terra
 
 import (
 	"cmp"
-	"context"
-	"io/fs"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -23,15 +21,13 @@ type folder struct {
 	dir, path   string
 	terragrunt  bool
 	defaultTool func() string
+	describe    func() description
 
 	// rewriting is held while a Terragrunt process may be refreshing the folder's working copy.
 	rewriting turn
 	// initialising guards initialised, which says by choice of state whether init has succeeded.
 	initialising turn
 	initialised  map[string]bool
-
-	describe    sync.Once
-	description description
 
 	mu      sync.Mutex
 	outputs map[string]output
@@ -62,7 +58,7 @@ func (r *Runner) folder(s source, dir string, isTerragrunt bool) *folder {
 			runner: r, source: s, dir: dir, path: s.tree.OnDisk(dir), terragrunt: isTerragrunt,
 			rewriting: newTurn(), initialising: newTurn(), initialised: map[string]bool{},
 		}
-		f.defaultTool, r.folders[dir] = sync.OnceValue(f.chooseTool), f
+		f.defaultTool, f.describe, r.folders[dir] = sync.OnceValue(f.chooseTool), sync.OnceValue(f.readFiles), f
 	}
 	return r.folders[dir]
 }
@@ -88,30 +84,24 @@ func (f *folder) label() string {
 	return filepath.ToSlash(relative)
 }
 
-func (f *folder) read(ctx context.Context) description {
-	f.describe.Do(func() {
-		d := &f.description
-		var known bool
-		if d.Unit, known = f.hcl.At(f.dir); !known {
-			return
+func (f *folder) readFiles() (d description) {
+	var known bool
+	if d.Unit, known = f.hcl.At(f.dir); !known {
+		return d
+	}
+	code := f.hcl.Code(d.Unit)
+	for _, file := range code.Versions {
+		d.versions = append(d.versions, path.Base(file.Name), file.Text)
+	}
+	for _, file := range slices.Concat(code.Configs, code.Module) {
+		d.versions = append(d.versions, constraint().FindAllString(file.Text, -1)...)
+	}
+	for _, file := range code.Configs {
+		if code.Complete {
+			d.config += withoutProse(file.Name, []byte(file.Text)) + "\n"
 		}
-		for _, name := range f.hcl.VersionFiles(d.Unit) {
-			text, _ := fs.ReadFile(f.tree.FS, name)
-			d.versions = append(d.versions, path.Base(name), string(text))
-		}
-		found, err := f.hcl.Inputs(ctx, d.Unit, inputs.Variables{})
-		for _, name := range codeFiles(f.tree.FS, found.Reads) {
-			text, _ := fs.ReadFile(f.tree.FS, name)
-			d.versions = append(d.versions, constraint().FindAllString(string(text), -1)...)
-			if strings.Contains(path.Base(name), ".hcl") {
-				d.config += withoutProse(name, text) + "\n"
-			}
-		}
-		if err != nil || len(d.Unordered) > 0 {
-			d.config = ""
-		}
-	})
-	return f.description
+	}
+	return d
 }
 
 // constraint matches the lines of code that tenv and tfenv choose a version by.
@@ -119,49 +109,25 @@ var constraint = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?:required_version|terraform_binary|_version_constraint)"?\s*[=:].*`)
 })
 
-// codeFiles lists the HCL files among reads.
-func codeFiles(fsys fs.FS, reads []unit.Read) []string {
-	var names []string
-	for _, read := range reads {
-		_ = fs.WalkDir(fsys, read.Path, func(name string, entry fs.DirEntry, _ error) error {
-			switch {
-			case entry == nil:
-			case entry.IsDir():
-				if !read.Below || (name != read.Path && strings.HasPrefix(entry.Name(), ".")) {
-					return fs.SkipDir
-				}
-			case entry.Name() == lockFile:
-			case slices.Contains([]string{".hcl", ".tf", ".tofu"}, path.Ext(strings.TrimSuffix(name, ".json"))):
-				if name == read.Path || read.Match == nil || read.Match(strings.TrimPrefix(name, read.Path+"/")) {
-					names = append(names, name)
-				}
-			}
-			return nil
-		})
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
 // needs returns the folders of a Terragrunt unit's own dependencies.
-func (f *folder) needs(ctx context.Context) []*folder {
+func (f *folder) needs() []*folder {
 	if !f.terragrunt {
 		return nil
 	}
 	var needed []*folder
-	for _, dependency := range f.read(ctx).Dependencies {
+	for _, dependency := range f.describe().Dependencies {
 		needed = append(needed, f.runner.folder(f.source, dependency.Dir, true))
 	}
 	return needed
 }
 
 // upstream returns all that the folder needs, however indirectly, each after its own needs.
-func (f *folder) upstream(ctx context.Context) []*folder {
+func (f *folder) upstream() []*folder {
 	var ordered []*folder
 	seen := map[*folder]bool{f: true}
 	var visit func(*folder)
 	visit = func(from *folder) {
-		for _, needed := range from.needs(ctx) {
+		for _, needed := range from.needs() {
 			if !seen[needed] {
 				seen[needed] = true
 				visit(needed)
@@ -176,12 +142,12 @@ func (f *folder) upstream(ctx context.Context) []*folder {
 // rewritten returns, in the order to lock them, the folders whose working copies
 // Terragrunt may rewrite when it starts here. It reads a dependency that has a
 // remote_state block without touching its files.
-func (f *folder) rewritten(ctx context.Context) []*folder {
+func (f *folder) rewritten() []*folder {
 	if !f.terragrunt {
 		return nil
 	}
-	folders := slices.DeleteFunc(f.upstream(ctx), func(needed *folder) bool {
-		config := needed.read(ctx).config
+	folders := slices.DeleteFunc(f.upstream(), func(needed *folder) bool {
+		config := needed.describe().config
 		return strings.Contains("\n"+config, "\nremote_state") && !strings.Contains(config, "disable_dependency_optimization")
 	})
 	return slices.SortedFunc(slices.Values(append(folders, f)), func(a, b *folder) int { return cmp.Compare(a.dir, b.dir) })

@@ -16,7 +16,7 @@ const lockFile = ".terraform.lock.hcl"
 // prepare makes the unit ready for any call. Its dependencies go first, selected
 // or not, since Terragrunt would otherwise initialise them from several units at once.
 func (u *Unit) prepare(ctx context.Context) error {
-	for _, f := range u.folder.upstream(ctx) {
+	for _, f := range u.folder.upstream() {
 		// If a failure matters, it comes again when the outputs are read.
 		_ = u.dependency(f).initialise(ctx, false)
 	}

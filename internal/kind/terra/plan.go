@@ -5,10 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -33,44 +30,6 @@ type payload struct {
 	Proposal string `json:"proposal,omitempty"`
 }
 
-// proposal is one plan made by the tool.
-type proposal struct {
-	file    []byte
-	plan    *tfjson.Plan
-	changes []unit.Change
-	outputs []string
-	log     *transcript
-}
-
-func (p proposal) empty() bool { return len(p.changes)+len(p.outputs) == 0 }
-
-// partial is true of a plan that leaves resources out, as -target does. OpenTofu tells only in a warning.
-func (p proposal) partial() bool {
-	const warning = "Resource targeting is in effect"
-	return p.plan.Complete != nil && !*p.plan.Complete || p.log.has(warning) || strings.Contains(p.log.stdout.String(), warning)
-}
-
-func (p proposal) digest() string {
-	return digest(slices.DeleteFunc(slices.Clone(p.plan.ResourceChanges), func(r *tfjson.ResourceChange) bool {
-		return r.Change == nil || r.Change.Actions.NoOp()
-	}), p.plan.OutputChanges)
-}
-
-// dataSources returns the types of the data sources that the plan read.
-func (p proposal) dataSources() map[string]bool {
-	types := map[string]bool{}
-	if prior := p.plan.PriorState; prior != nil && prior.Values != nil && prior.Values.RootModule != nil {
-		for modules := []*tfjson.StateModule{prior.Values.RootModule}; len(modules) > 0; modules = append(modules[1:], modules[0].ChildModules...) {
-			for _, resource := range modules[0].Resources {
-				if resource.Mode == tfjson.DataResourceMode {
-					types[resource.Type] = true
-				}
-			}
-		}
-	}
-	return types
-}
-
 // Plan implements unit.Unit. A plan that rests on mock outputs, or on outputs
 // that are about to change, is shown as provisional and never returned.
 func (u *Unit) Plan(ctx context.Context, request unit.Request) (unit.Plan, error) {
@@ -85,7 +44,7 @@ func (u *Unit) Plan(ctx context.Context, request unit.Request) (unit.Plan, error
 }
 
 func (u *Unit) plan(ctx context.Context, pending []string) (plan unit.Plan, err error) {
-	u.planned, u.settled, u.applied = "", false, false
+	u.progress = progress{}
 	if plan.Target, err = u.Target(ctx); err != nil {
 		return plan, err
 	}
@@ -112,7 +71,7 @@ func (u *Unit) plan(ctx context.Context, pending []string) (plan unit.Plan, err 
 		return plan, err
 	}
 	u.folder.expect(p.outputs)
-	u.planned, u.settled = digest(p.file), p.empty() && !p.partial()
+	u.progress = progress{planned: digest(p.file), settled: p.empty(), gap: p.gap()}
 
 	if p.partial() {
 		plan.Notes = append(plan.Notes, partialNote)
@@ -137,7 +96,7 @@ func (u *Unit) plan(ctx context.Context, pending []string) (plan unit.Plan, err 
 	return plan, err
 }
 
-const partialNote = "the plan leaves resources out, as -target does"
+const partialNote = "the plan leaves resources out, as -target and -refresh-only do"
 
 func showProvisional(ctx context.Context, p proposal) {
 	report.Show(ctx, report.TypeInfo, "provisional plan, which is never applied: "+diag.Count(len(p.changes), "change"), listChanges(p.changes, len(p.changes)), nil)
@@ -157,75 +116,6 @@ func listChanges(changes []unit.Change, limit int) []string {
 		lines = append(lines[:limit], fmt.Sprintf("and %d more", len(lines)-limit))
 	}
 	return lines
-}
-
-// propose has the tool make a plan. What is in the plan decides whether there
-// are changes: an exit status of 2 may as well come from a hook or a crash.
-func (u *Unit) propose(ctx context.Context, title string) (p proposal, err error) {
-	p.log = &transcript{}
-	file, remove, err := scratchFile()
-	if err != nil {
-		return p, err
-	}
-	defer remove()
-	p.log, err = u.retry(ctx, call{
-		verb: "plan", args: []string{"plan", "-input=false", "-no-color", "-out=" + file}, title: title, quiet: true, locksState: true,
-		env: u.hiddenArguments("plan", append([]string{lockTimeout}, u.settings.variableArguments()...)),
-	})
-	// The plan's text goes to the log last, when its secrets are known.
-	known := u.withInherited(ctx, newSecrets(ctx))
-	defer func() { u.log(known.mask(report.Clean(p.log.stdout.String()))) }()
-	if err != nil {
-		return p, err
-	}
-	if p.file, err = os.ReadFile(file); errors.Is(err, fs.ErrNotExist) {
-		log, _ := u.logFile()
-		return p, diag.New("program-failed", "%s plan reported success, but wrote no plan", u.tool()).With("full log: " + log).
-			Then("see whether an errors block ignores its failure, or a wrapper drops its arguments")
-	} else if err != nil {
-		return p, err
-	}
-	if p.plan, err = u.show(ctx, file); err != nil {
-		return p, err
-	}
-	known = u.withInherited(ctx, secretsOf(ctx, p.plan))
-	p.outputs = changedOutputs(p.plan)
-	p.changes, err = changesOf(p.plan, known)
-	return p, err
-}
-
-func (u *Unit) show(ctx context.Context, file string) (*tfjson.Plan, error) {
-	c := call{verb: "show", args: []string{"show", "-json", file}, title: "reading the plan", quiet: true}
-	if u.toolchain.wantsVariablesAgain() && u.toolchain.product == "OpenTofu" {
-		c.env = u.hiddenArguments("show", u.settings.variableArguments()) // they may choose a module's source, or the key of the plan
-	}
-	out, err := u.retry(ctx, c)
-	if err != nil {
-		return nil, err
-	}
-	object, plan := out.object("planned_values"), &tfjson.Plan{}
-	var outcome struct {
-		Errored bool `json:"errored"`
-	}
-	if plan.UseJSONNumber(true); errors.Join(plan.UnmarshalJSON(object), json.Unmarshal(object, &outcome)) != nil {
-		return nil, u.unreadable(c)
-	}
-	if outcome.Errored {
-		log, _ := u.logFile()
-		return nil, diag.New("program-failed", "%s plan reported success, but the plan has errors", u.tool()).With("full log: " + log).
-			Then("see whether an errors block or a wrapper hides its failure")
-	}
-	return plan, nil
-}
-
-// scratchFile is a place for a plan that only this user can read. The path is
-// absolute, since Terragrunt runs the tool in a folder of its own.
-func scratchFile() (file string, remove func(), err error) {
-	dir, err := os.MkdirTemp("", "firstgo-plan-")
-	if err == nil {
-		file, err = filepath.Abs(filepath.Join(dir, planFile))
-	}
-	return file, func() { _ = os.RemoveAll(dir) }, err
 }
 
 // checkVariables refuses a plan in which an argument of the unit's own has overridden firstgo.yaml.

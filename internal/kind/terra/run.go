@@ -1,15 +1,12 @@
 package terra
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"os"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
+	"time"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/proc"
@@ -34,85 +31,6 @@ type call struct {
 	locksState bool
 	// alone keeps every other call from running meanwhile.
 	alone bool
-}
-
-// transcript is what a call printed.
-type transcript struct {
-	mu     sync.Mutex
-	stdout bytes.Buffer
-	// scanned is how much of stdout has been searched for progress.
-	scanned int
-	// lines holds the rest of the output, without Terragrunt's prefixes.
-	lines []string
-	// busy says that the tool began to work on resources.
-	busy bool
-
-	task   *report.Task
-	onBusy func()
-}
-
-var progress = regexp.MustCompile(`^\S.*: (?:Refreshing state|Reading|Creating|Modifying|Destroying|Importing|Still \w+)\.\.\.`)
-
-func (t *transcript) Write(data []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.stdout.Write(data)
-	if end := bytes.LastIndexByte(data, '\n'); end >= 0 {
-		end += t.stdout.Len() - len(data) + 1
-		for line := range bytes.Lines(t.stdout.Bytes()[t.scanned:end]) {
-			if line[0] != '{' {
-				t.notice(string(line))
-			}
-		}
-		t.scanned = end
-	}
-	return len(data), nil
-}
-
-func (t *transcript) line(text string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	text = undecorated(text)
-	t.lines = append(t.lines, text)
-	t.notice(text)
-}
-
-func (t *transcript) notice(line string) {
-	if step := progress.FindString(line); step != "" {
-		t.busy = true
-		t.task.Status(step)
-		t.onBusy()
-	}
-}
-
-func (t *transcript) has(phrase string) bool {
-	return slices.ContainsFunc(t.lines, func(line string) bool { return strings.Contains(line, phrase) })
-}
-
-// objects yields each JSON object that starts a line of standard output, which
-// also carries whatever hooks and Terragrunt's own init print.
-func (t *transcript) objects() []json.RawMessage {
-	var found []json.RawMessage
-	for rest := t.stdout.Bytes(); len(rest) > 0; {
-		var object json.RawMessage
-		if rest[0] == '{' && json.NewDecoder(bytes.NewReader(rest)).Decode(&object) == nil {
-			found, rest = append(found, object), rest[len(object):]
-			continue
-		}
-		_, rest, _ = bytes.Cut(rest, []byte("\n"))
-	}
-	return found
-}
-
-// object returns the first of objects that has the key, or nil.
-func (t *transcript) object(key string) json.RawMessage {
-	for _, object := range t.objects() {
-		var fields map[string]json.RawMessage
-		if json.Unmarshal(object, &fields) == nil && fields[key] != nil {
-			return object
-		}
-	}
-	return nil
 }
 
 // run makes a call once, and explains its failure.
@@ -160,7 +78,7 @@ func (u *Unit) run(ctx context.Context, c call) (*transcript, error) {
 
 // retry is run for a call that changes nothing, and so may be repeated.
 func (u *Unit) retry(ctx context.Context, c call) (out *transcript, err error) {
-	options := wait.Options{What: c.title, Attempts: attempts, First: u.runner.firstPause, Max: 8 * u.runner.firstPause, Quiet: true}
+	options := wait.Options{What: c.title, Attempts: attempts, First: time.Second, Max: 8 * time.Second, Quiet: true}
 	tried := 0
 	// The call keeps the run's own context: the wait's limit is not meant for a long plan.
 	waited := wait.For(ctx, options, func(context.Context) error {
@@ -186,7 +104,7 @@ func (u *Unit) admit(ctx context.Context, c call) (started, ended func(), err er
 			f.rewriting.release()
 		}
 	})
-	for _, f := range u.folder.rewritten(ctx) {
+	for _, f := range u.folder.rewritten() {
 		if err := f.rewriting.take(ctx, "another run in "+f.dir); err != nil {
 			started()
 			return nil, nil, err

@@ -85,8 +85,8 @@ func (s secrets) addMarked(value, marks any) {
 }
 
 // withInherited adds the sensitive outputs of the unit's dependencies, which Terragrunt passes on unmarked.
-func (u *Unit) withInherited(ctx context.Context, s secrets) secrets {
-	for _, f := range u.folder.needs(ctx) {
+func (u *Unit) withInherited(s secrets) secrets {
+	for _, f := range u.folder.needs() {
 		for _, output := range f.knownOutputs() {
 			s.addMarked(output.Value, output.Sensitive)
 		}

@@ -9,7 +9,7 @@ import (
 // generate writes the unit's folder, if it comes from a terragrunt.stack.hcl.
 // That is done once a run, even if the folder exists, since it may be out of date.
 func (u *Unit) generate(ctx context.Context) error {
-	dir := u.folder.read(ctx).Stack
+	dir := u.folder.describe().Stack
 	if dir == "" || dir == u.folder.dir {
 		return nil
 	}

@@ -6,7 +6,6 @@ package terra
 import (
 	"context"
 	"sync"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -43,9 +42,7 @@ type Place struct{ Region, Profile, Role, Account string }
 type Runner struct {
 	Options
 	parser inputs.Parser
-	// firstPause is the pause before a first retry. Later ones grow.
-	firstPause time.Duration
-	logDir     func() (string, error)
+	logDir func() (string, error)
 	// slots bounds the tools that run at once.
 	slots func() slots
 
@@ -64,7 +61,7 @@ type slots struct {
 
 // NewRunner returns a Runner. It does no I/O.
 func NewRunner(o Options) *Runner {
-	r := &Runner{Options: o, firstPause: time.Second, warming: newTurn(), toolchains: map[string]warmed{}, folders: map[string]*folder{}}
+	r := &Runner{Options: o, warming: newTurn(), toolchains: map[string]warmed{}, folders: map[string]*folder{}}
 	r.logDir = sync.OnceValues(r.makeLogDir)
 	r.slots = sync.OnceValue(func() slots {
 		count := slotsFor(memoryLimit(hostFiles()))

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -65,7 +64,7 @@ func (f *folder) chooseTool() string {
 		return terraform
 	}
 	order := []string{tofu, terraform}
-	if f.pins(".terraform-version") && !f.pins(".opentofu-version") {
+	if versions := f.describe().versions; slices.Contains(versions, ".terraform-version") && !slices.Contains(versions, ".opentofu-version") {
 		slices.Reverse(order)
 	}
 	if found, ok := proc.Find(order...); ok {
@@ -74,22 +73,13 @@ func (f *folder) chooseTool() string {
 	return order[0]
 }
 
-// pins reports whether a version file of this name lies at or above the folder.
-func (f *folder) pins(name string) bool {
-	for dir := f.dir; ; dir = path.Dir(dir) {
-		if _, err := fs.Stat(f.tree.FS, path.Join(dir, name)); err == nil || dir == path.Dir(dir) {
-			return err == nil
-		}
-	}
-}
-
 // warm runs the unit's toolchain once, with no other being installed, so that a
 // version manager's shim never meets a file that another is still writing.
 func (u *Unit) warm(ctx context.Context) error {
 	if err := u.generate(ctx); err != nil {
 		return err
 	}
-	r, key := u.runner, digest(u.tool(), u.settings.Tool, u.settings.Env, u.folder.read(ctx).versions)
+	r, key := u.runner, digest(u.tool(), u.settings.Tool, u.settings.Env, u.folder.describe().versions)
 	if err := r.warming.take(ctx, "another unit's tools to be installed"); err != nil {
 		return err
 	}
@@ -119,7 +109,7 @@ func (u *Unit) identify(ctx context.Context) error {
 			return err
 		}
 		u.toolchain.modern = regexp.MustCompile(`(?m)^\s+render\s`).Match(help.stdout.Bytes())
-		binary := regexp.MustCompile(`terraform_binary\s*=\s*"([^"$]+)"`).FindStringSubmatch(strings.Join(u.folder.read(ctx).versions, "\n"))
+		binary := regexp.MustCompile(`terraform_binary\s*=\s*"([^"$]+)"`).FindStringSubmatch(strings.Join(u.folder.describe().versions, "\n"))
 		if u.toolchain.modern {
 			version.args = []string{"run", "--", "version"}
 		} else if binary != nil && u.settings.Tool == "" {

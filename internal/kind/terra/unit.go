@@ -18,10 +18,16 @@ type Unit struct {
 	// settings has its files' paths relative to the folder.
 	settings  Settings
 	toolchain toolchain
+	progress
+}
 
-	// What this value has itself just done spares it a plan. Without it, each step checks in full.
-	planned string // the digest of its last plan file
-	settled bool   // that plan was empty
+// progress is what a Unit has itself just done, which spares it a plan. Without it, each step checks in full.
+type progress struct {
+	// planned is the digest of its last plan file.
+	planned string
+	// settled says that the plan was empty, and gap why that proves nothing.
+	settled bool
+	gap     string
 	applied bool
 }
 
@@ -48,7 +54,7 @@ func (u *Unit) Build(ctx context.Context) (unit.Artifacts, error) {
 	if _, err := u.runner.guard(ctx); err != nil {
 		return nil, err
 	}
-	for _, f := range u.folder.upstream(ctx) {
+	for _, f := range u.folder.upstream() {
 		_ = u.dependency(f).warm(ctx)
 	}
 	// An init that must run alone is cheapest now, when it has no plan or apply to wait for.

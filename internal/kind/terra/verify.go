@@ -17,6 +17,8 @@ func (u *Unit) Verify(ctx context.Context, applied unit.Applied) (unit.Evidence,
 		return unit.Evidence{Gaps: []string{fmt.Sprintf(format, args...)}}, nil
 	}
 	switch {
+	case u.settled && u.gap != "":
+		return gap("%s", u.gap)
 	case u.settled:
 		return unit.Evidence{Observed: []string{"a plan finds nothing to change"}}, nil
 	case u.runner.NoVerify:
@@ -55,14 +57,15 @@ func (u *Unit) Verify(ctx context.Context, applied unit.Applied) (unit.Evidence,
 }
 
 func (u *Unit) proposeOnRealOutputs(ctx context.Context) (proposal, error) {
-	if u.applied { // its dependencies were checked a moment ago
-		return u.propose(ctx, "planning again, to verify")
+	const refresh = "-refresh=true" // it comes last, and so wins over the user's own
+	if u.applied {                  // its dependencies were checked a moment ago
+		return u.propose(ctx, "planning again, to verify", refresh)
 	}
 	basis, err := u.survey(ctx, false)
 	if err != nil {
 		return proposal{}, err
 	}
-	p, err := u.propose(ctx, "planning, to verify")
+	p, err := u.propose(ctx, "planning, to verify", refresh)
 	if basis.heed(p.log); basis.doubt != nil {
 		return p, basis.doubt
 	}

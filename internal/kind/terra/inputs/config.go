@@ -33,6 +33,7 @@ func (s *scope) open(name string, as *inclusion) *config {
 		c.dir = as.by.dir
 	}
 	s.trace.read(name, s.via)
+	s.trace.configs = append(s.trace.configs, c.file)
 	if c.file.broken != "" {
 		s.trace.lose(c.file.broken)
 	}

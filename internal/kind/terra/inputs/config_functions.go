@@ -40,7 +40,12 @@ func (c *config) function(name string, at call) implementation {
 	case "find_in_parent_folders":
 		return func(args []cty.Value) (cty.Value, error) { return at.findAbove(c.dir, args) }
 	case "read_terragrunt_config":
-		return at.onFile(c.fromUnit, at.readConfig)
+		return func(args []cty.Value) (cty.Value, error) {
+			if written, known := asText(argument(args, 0)); !known || c.fromUnit(written) == nil {
+				c.trace.unordered = including(c.trace.unordered, at.place+": the file that it reads cannot be found from the repository alone")
+			}
+			return at.onFile(c.fromUnit, at.readConfig)(args)
+		}
 	case "read_tfvars_file":
 		return at.onFile(c.fromUnit, at.existing(at.readVariables))
 	case "sops_decrypt_file":

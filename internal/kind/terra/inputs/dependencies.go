@@ -11,45 +11,83 @@ import (
 
 // noteDependencies adds the folders of the dependency and dependencies blocks to the trace.
 func (c *config) noteDependencies() {
-	// A block of the same name in a stronger layer overrides the weaker one's attributes.
-	type named struct {
-		path, enabled cty.Value
-		place         string
-		mocked        bool
-	}
 	var labels []string
-	blocks := map[string]*named{}
+	blocks := map[string]dependencyBlock{}
 	for _, layer := range c.layers() {
 		for b := range layer.file.each("dependency") {
-			d := blocks[b.label()]
-			if d == nil {
-				d = &named{path: cty.DynamicVal, place: b.place}
-				blocks[b.label()], labels = d, append(labels, b.label())
+			if blocks[b.label()] == nil {
+				labels = append(labels, b.label())
 			}
-			if written := b.attribute("config_path"); written != nil {
-				d.path, d.place = layer.value(written), written.place
-			}
-			d.enabled = layer.value(b.attribute("enabled"))
-			d.mocked = d.mocked || b.attribute("mock_outputs") != nil
+			blocks[b.label()] = append(blocks[b.label()], dependencyLayer{layer, b})
 		}
 		for b := range layer.file.each("dependencies") {
 			if paths := layer.value(b.attribute("paths")); enumerable(paths) {
 				for _, item := range paths.Elements() {
-					c.dependOn(item, b.place, false)
+					c.dependOn(item, b.place, nil)
 				}
 			} else if !paths.IsNull() {
-				c.dependOn(cty.DynamicVal, b.place, false)
+				c.dependOn(cty.DynamicVal, b.place, nil)
 			}
 		}
 	}
 	for _, label := range labels {
-		if d := blocks[label]; !is(d.enabled, cty.False) {
-			c.dependOn(d.path, d.place, d.mocked)
+		d := blocks[label]
+		// Only the strongest block can switch it off, since a shallow merge drops the others.
+		if enabled, _ := d[len(d)-1:].attribute("enabled"); !is(enabled, cty.False) {
+			dir, place := d.attribute("config_path")
+			c.dependOn(dir, place, d.merged())
 		}
 	}
 }
 
-func (c *config) dependOn(written cty.Value, place string, mocked bool) {
+// dependencyBlock is the blocks of one label in a configuration's layers, the weakest first.
+type dependencyBlock []dependencyLayer
+
+type dependencyLayer struct {
+	config *config
+	*block
+}
+
+// attribute returns the value that wins, or null, and its place.
+func (d dependencyBlock) attribute(name string) (cty.Value, string) {
+	for _, layer := range slices.Backward(d) {
+		if written := layer.attribute(name); written != nil {
+			return layer.config.value(written), written.place
+		}
+	}
+	return cty.NullVal(cty.DynamicPseudoType), d[0].place
+}
+
+// merged returns the mocks that a plan may get beside real outputs. What is unknown is taken at its worst.
+func (d dependencyBlock) merged() (mocks []Mock) {
+	strategy, _ := d.attribute("mock_outputs_merge_strategy_with_state")
+	older, _ := d.attribute("mock_outputs_merge_with_state")
+	name, _ := asText(strategy)
+	if name == "no_merge" || strategy.IsNull() && (older.IsNull() || is(older, cty.False)) {
+		return nil
+	}
+	allowed, _ := d.attribute("mock_outputs_allowed_terraform_commands")
+	if commands, known := asTexts(allowed); known && len(commands) > 0 && !slices.Contains(commands, "plan") {
+		return nil
+	}
+	deep := name != "shallow" && !strategy.IsNull()
+	var add func(value cty.Value, at []string)
+	add = func(value cty.Value, at []string) {
+		if isMapping(value) && (at == nil || deep && value.LengthInt() > 0) {
+			for key, item := range value.Elements() {
+				add(item, append(slices.Clip(at), key.AsString()))
+			}
+		} else if at != nil || !value.IsNull() {
+			mocks = append(mocks, Mock{d[0].label(), at})
+		}
+	}
+	for _, layer := range d {
+		add(layer.config.value(layer.attribute("mock_outputs")), nil)
+	}
+	return mocks
+}
+
+func (c *config) dependOn(written cty.Value, place string, merged []Mock) {
 	text, known := asText(written)
 	if !known {
 		c.trace.lose(place + ": the folder of the dependency is only known at run time")
@@ -59,7 +97,7 @@ func (c *config) dependOn(written cty.Value, place string, mocked bool) {
 		if strings.HasPrefix(path.Base(dir), "terragrunt.") && c.files.isFile(dir) {
 			dir = path.Dir(dir)
 		}
-		c.trace.dependencies = append(c.trace.dependencies, Dependency{dir, mocked})
+		c.trace.dependencies = append(c.trace.dependencies, Dependency{Dir: dir, Borrowed: len(c.opened) > 0, Merged: merged})
 	}
 }
 
@@ -67,7 +105,9 @@ func (c *config) dependOn(written cty.Value, place string, mocked bool) {
 // a file that it reads. Few do, and the others need not read those files to be ordered.
 func (c *config) borrowsDependencies() bool {
 	return slices.ContainsFunc(c.layers(), func(layer *config) bool {
-		return strings.Contains(layer.file.text, ".dependency") || strings.Contains(layer.file.text, ".inputs")
+		return slices.ContainsFunc([]string{".dependenc", ".inputs", ".generate", ".remote_state", `"dependency"]`, `"inputs"]`}, func(member string) bool {
+			return strings.Contains(layer.file.text, member)
+		})
 	})
 }
 
@@ -76,9 +116,9 @@ func (t *Tree) unitsAmong(dependencies []Dependency) (found []Dependency) {
 	for _, d := range dependencies {
 		for _, dir := range t.unitsAt(t.files.followed(d.Dir)) {
 			if at := slices.IndexFunc(found, func(other Dependency) bool { return other.Dir == dir }); at >= 0 {
-				found[at].Mocked = found[at].Mocked || d.Mocked
+				found[at] = Dependency{dir, found[at].Borrowed || d.Borrowed, slices.Concat(found[at].Merged, d.Merged)}
 			} else {
-				found = append(found, Dependency{dir, d.Mocked})
+				found = append(found, Dependency{dir, d.Borrowed, d.Merged})
 			}
 		}
 	}

@@ -9,7 +9,6 @@ package inputs
 
 import (
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/firstgo-dev/firstgo/internal/unit"
@@ -39,8 +38,18 @@ type Unit struct {
 // Dependency is a folder that must be applied before a unit.
 type Dependency struct {
 	Dir string
-	// Mocked says that mock_outputs stand in while the folder has no outputs.
-	Mocked bool
+	// Borrowed says that a file loaded with read_terragrunt_config names it.
+	Borrowed bool
+	// Merged holds the mocks that Terragrunt adds, with no warning, to outputs that lack them.
+	Merged []Mock
+}
+
+// Mock is one value of mock_outputs.
+type Mock struct {
+	// Block is the label of its dependency block.
+	Block string
+	// Path is an output's name, then any keys inside it. It is empty if the mocks cannot be known.
+	Path []string
 }
 
 // Variables is what a run gives Terraform besides the unit's own files.
@@ -97,22 +106,6 @@ func (t *Tree) Inputs(ctx context.Context, u Unit, variables Variables) (unit.In
 		inputs.Settings = origin.text
 	}
 	return inputs, nil
-}
-
-// VersionFiles returns the files from which a version manager picks the unit's tools.
-func (t *Tree) VersionFiles(u Unit) []string {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	var names []string
-	found := &trace{purpose: listing}
-	t.notePins(u, found)
-	for _, read := range found.reads {
-		if t.files.isFile(read.Path) {
-			names = append(names, read.Path)
-		}
-	}
-	slices.Sort(names)
-	return names
 }
 
 // configIn returns the file that Terragrunt takes as the configuration of dir.

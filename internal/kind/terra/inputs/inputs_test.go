@@ -128,12 +128,19 @@ func check(t *testing.T, tree *inputs.Tree, u inputs.Unit, claims map[string][]s
 	}
 	var needs []string
 	for _, d := range u.Dependencies {
-		needs = append(needs, d.Dir+map[bool]string{true: "(mocked)"}[d.Mocked])
+		needs = append(needs, d.Dir)
+		for _, mock := range d.Merged {
+			needs = append(needs, "+"+strings.Join(append([]string{mock.Block}, mock.Path...), "."))
+		}
 	}
 	if !slices.Equal(needs, claims["needs"]) {
 		t.Errorf("%s needs %v, want %v", u.Dir, needs, claims["needs"])
 	}
-	if pins := tree.VersionFiles(u); !slices.Equal(pins, claims["pins"]) {
+	var pins []string
+	for _, f := range tree.Code(u).Versions {
+		pins = append(pins, f.Name)
+	}
+	if !slices.Equal(pins, claims["pins"]) {
 		t.Errorf("%s is pinned by %v, want %v", u.Dir, pins, claims["pins"])
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 )
 
 // Reads are noted as the functions that make them are called. HCL's evaluator
@@ -92,12 +91,6 @@ func wrapConditional(conditional *hclsyntax.ConditionalExpr) {
 	conditional.FalseResult = unless(cty.True, conditional.FalseResult)
 }
 
-// is reports whether value is known to be want, which is true or false.
-func is(value, want cty.Value) bool {
-	converted, err := convert.Convert(value, cty.Bool)
-	return err == nil && converted.RawEquals(want)
-}
-
 func wrapLoop(loop *hclsyntax.ForExpr) {
 	if loop.KeyVar == "" {
 		loop.KeyVar = "#key"
@@ -143,9 +136,4 @@ func wrapLoop(loop *hclsyntax.ForExpr) {
 	if key != nil {
 		loop.KeyExpr = thenAlso(key, item)
 	}
-}
-
-// enumerable reports whether value is a collection with known keys.
-func enumerable(value cty.Value) bool {
-	return value.IsKnown() && !value.IsNull() && value.CanIterateElements() && (!value.Type().IsSetType() || value.IsWhollyKnown())
 }

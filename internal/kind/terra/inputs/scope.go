@@ -6,10 +6,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 	"github.com/zclconf/go-cty/cty/function"
-
-	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
 // purpose is what an evaluation is for.
@@ -33,53 +30,6 @@ type evaluation struct {
 	// opened holds the files that are being read, each by the one before.
 	opened []string
 	spent  int
-}
-
-// trace is what an evaluation has come across.
-type trace struct {
-	purpose purpose
-	reads   []unit.Read
-	// unknown and unordered say why reads and dependencies may be incomplete.
-	unknown, unordered []string
-	dependencies       []Dependency
-	// perUnit says that another unit might get a different result.
-	perUnit bool
-}
-
-func (t *trace) read(name string, via []string) { t.note(unit.Read{Path: name, Via: via}) }
-
-func (t *trace) note(read unit.Read) {
-	if t.purpose == listing {
-		t.reads = append(t.reads, read)
-	}
-}
-
-// doubt records why some reads cannot be known.
-func (t *trace) doubt(reason string) { t.unknown = including(t.unknown, reason) }
-
-// lose records why a part of the configuration cannot be seen at all.
-func (t *trace) lose(reason string) {
-	t.doubt(reason)
-	t.unordered = including(t.unordered, reason)
-}
-
-// add takes in the trace of a file that was reached by via.
-func (t *trace) add(other *trace, via []string) {
-	for _, read := range other.reads {
-		read.Via = slices.Concat(via, read.Via)
-		t.note(read)
-	}
-	t.unknown, t.unordered = including(t.unknown, other.unknown...), including(t.unordered, other.unordered...)
-	t.dependencies, t.perUnit = append(t.dependencies, other.dependencies...), t.perUnit || other.perUnit
-}
-
-func including(list []string, items ...string) []string {
-	for _, item := range items {
-		if !slices.Contains(list, item) {
-			list = append(list, item)
-		}
-	}
-	return list
 }
 
 // dialect is how Terragrunt and Terraform differ.
@@ -273,53 +223,4 @@ func (s *scope) locals(uses []hcl.Traversal, step int, files ...*file) cty.Value
 		}
 		return value
 	})
-}
-
-// asText returns value as a string, if it is a known one or converts to one.
-func asText(value cty.Value) (string, bool) {
-	value, err := convert.Convert(value, cty.String)
-	if err != nil || !value.IsKnown() || value.IsNull() {
-		return "", false
-	}
-	return value.AsString(), true
-}
-
-// asTexts returns the known strings in a list, and whether it has nothing else.
-func asTexts(list cty.Value) (texts []string, complete bool) {
-	if !enumerable(list) {
-		return nil, list.IsNull()
-	}
-	for _, item := range list.Elements() {
-		if text, known := asText(item); known {
-			texts = append(texts, text)
-		}
-	}
-	return texts, len(texts) == list.LengthInt()
-}
-
-// knownPrefix returns how a string starts, even if the rest of it is unknown.
-func knownPrefix(value cty.Value) string {
-	if !value.IsKnown() && value.Type() == cty.String {
-		return value.Range().StringPrefix()
-	}
-	text, _ := asText(value)
-	return text
-}
-
-// field returns a member of an object or map: unknown if that is, and cty.NilVal if it has none such.
-func field(object cty.Value, name string) cty.Value {
-	switch t := object.Type(); {
-	case !object.IsKnown():
-		return cty.DynamicVal
-	case object.IsNull():
-	case t.IsObjectType() && t.HasAttribute(name):
-		return object.GetAttr(name)
-	case t.IsMapType() && object.HasIndex(cty.StringVal(name)).True():
-		return object.Index(cty.StringVal(name))
-	}
-	return cty.NilVal
-}
-
-func isMapping(value cty.Value) bool {
-	return enumerable(value) && (value.Type().IsObjectType() || value.Type().IsMapType())
 }

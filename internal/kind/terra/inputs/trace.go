@@ -1,0 +1,57 @@
+package inputs
+
+import (
+	"slices"
+
+	"github.com/firstgo-dev/firstgo/internal/unit"
+)
+
+// trace is what an evaluation has come across.
+type trace struct {
+	purpose purpose
+	reads   []unit.Read
+	// unknown and unordered say why reads and dependencies may be incomplete.
+	unknown, unordered []string
+	dependencies       []Dependency
+	// configs holds the Terragrunt files that were opened.
+	configs []*file
+	// perUnit says that another unit might get a different result.
+	perUnit bool
+}
+
+func (t *trace) read(name string, via []string) { t.note(unit.Read{Path: name, Via: via}) }
+
+func (t *trace) note(read unit.Read) {
+	if t.purpose == listing {
+		t.reads = append(t.reads, read)
+	}
+}
+
+// doubt records why some reads cannot be known.
+func (t *trace) doubt(reason string) { t.unknown = including(t.unknown, reason) }
+
+// lose records why a part of the configuration cannot be seen at all.
+func (t *trace) lose(reason string) {
+	t.doubt(reason)
+	t.unordered = including(t.unordered, reason)
+}
+
+// add takes in the trace of a file that was reached by via.
+func (t *trace) add(other *trace, via []string) {
+	for _, read := range other.reads {
+		read.Via = slices.Concat(via, read.Via)
+		t.note(read)
+	}
+	t.unknown, t.unordered = including(t.unknown, other.unknown...), including(t.unordered, other.unordered...)
+	t.configs = append(t.configs, other.configs...)
+	t.dependencies, t.perUnit = append(t.dependencies, other.dependencies...), t.perUnit || other.perUnit
+}
+
+func including(list []string, items ...string) []string {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(list, item)
+		}
+	}
+	return list
+}
