@@ -108,12 +108,7 @@ func (u *workload) Logs(ctx context.Context, query unit.LogQuery, each func(unit
 	if err != nil {
 		return err
 	}
-	var groups []logs.Group
-	for _, container := range definition.ContainerDefinitions {
-		if group, found := logs.OfContainer(container); found {
-			groups = append(groups, group)
-		}
-	}
+	groups := logs.OfDefinition(definition)
 	if len(groups) == 0 {
 		return diag.Input("ecs-no-logs", "no container of %s logs to CloudWatch", u.Name)
 	}
