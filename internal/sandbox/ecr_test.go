@@ -2,6 +2,7 @@ package sandbox_test
 
 import (
 	"errors"
+	"slices"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -102,6 +103,10 @@ func TestECRHoldsManifestsAndTagsToItsRules(t *testing.T) {
 			t.Errorf("got %+v, %v", pulled, err)
 		}
 	})
+	described, err := api.DescribeImages(t.Context(), &ecr.DescribeImagesInput{RepositoryName: name, ImageIds: []types.ImageIdentifier{{ImageDigest: &first}}})
+	if err != nil || !slices.Equal(described.ImageDetails[0].ImageTags, []string{"dev-1", "v1"}) {
+		t.Errorf("got %+v, %v", described, err)
+	}
 	_, err = api.DeleteRepository(t.Context(), &ecr.DeleteRepositoryInput{RepositoryName: name})
 	_ = wantECRError[*types.RepositoryNotEmptyException](t, err)
 }

@@ -149,6 +149,18 @@ type imageQuery struct {
 	ImageIDs []imageID
 }
 
+// each calls found for each image that the query names at a moment, and returns the failures of the rest.
+func (q imageQuery) each(repo *repository, moment time.Time, found func(imageID)) (failures []failureView) {
+	for _, id := range q.ImageIDs {
+		if digest, failure := repo.resolve(id, moment); failure == "" {
+			found(imageID{digest, id.ImageTag})
+		} else {
+			failures = append(failures, failureView{id, failure, "Requested image not found"})
+		}
+	}
+	return failures
+}
+
 func batchGetImage(r *sim.Request, in *struct {
 	imageQuery
 	AcceptedMediaTypes []string
@@ -160,15 +172,10 @@ func batchGetImage(r *sim.Request, in *struct {
 	if err != nil {
 		return out, err
 	}
-	for _, id := range in.ImageIDs {
-		digest, failure := repo.resolve(id, r.AsOf)
-		if failure != "" {
-			out.Failures = append(out.Failures, failureView{id, failure, "Requested image not found"})
-			continue
-		}
-		found := repo.Images[digest]
-		out.Images = append(out.Images, imageView{target{s.Account, repo.Name}, imageID{digest, id.ImageTag}, found.Manifest, found.MediaType})
-	}
+	out.Failures = in.each(repo, r.AsOf, func(id imageID) {
+		found := repo.Images[id.ImageDigest]
+		out.Images = append(out.Images, imageView{target{s.Account, repo.Name}, id, found.Manifest, found.MediaType})
+	})
 	return out, nil
 }
 
@@ -184,19 +191,18 @@ func describeImages(r *sim.Request, in *imageQuery) (out struct{ ImageDetails []
 	if err != nil {
 		return out, err
 	}
-	ids := in.ImageIDs
-	if ids == nil {
+	listing := in.ImageIDs == nil
+	if listing {
 		for _, digest := range slices.Sorted(maps.Keys(repo.Images)) {
-			ids = append(ids, imageID{ImageDigest: digest})
+			in.ImageIDs = append(in.ImageIDs, imageID{ImageDigest: digest})
 		}
 	}
-	for _, id := range ids {
-		if digest, failure := repo.resolve(id, r.AsOf); failure == "" {
-			found := repo.Images[digest]
-			out.ImageDetails = append(out.ImageDetails, imageDetail{target{s.Account, repo.Name}, digest, found.MediaType, repo.tagsOf(digest, r.AsOf), found.Pushed})
-		} else if in.ImageIDs != nil {
-			return out, sim.Errorf("ImageNotFoundException", "The image with imageId %+v does not exist within the repository with name '%s'", id, repo.Name)
-		}
+	failures := in.each(repo, r.AsOf, func(id imageID) {
+		found := repo.Images[id.ImageDigest]
+		out.ImageDetails = append(out.ImageDetails, imageDetail{target{s.Account, repo.Name}, id.ImageDigest, found.MediaType, repo.tagsOf(id.ImageDigest, r.AsOf), found.Pushed})
+	})
+	if len(failures) > 0 && !listing {
+		return out, sim.Errorf("ImageNotFoundException", "The image with imageId %+v does not exist within the repository with name '%s'", failures[0].ImageID, repo.Name)
 	}
 	return out, nil
 }
@@ -210,21 +216,16 @@ func batchDeleteImage(r *sim.Request, in *imageQuery) (out struct {
 	if err != nil {
 		return out, err
 	}
-	for _, id := range in.ImageIDs {
-		digest, failure := repo.resolve(id, s.Now)
-		if failure != "" {
-			out.Failures = append(out.Failures, failureView{id, failure, "Requested image not found"})
-			continue
-		}
-		for _, tag := range repo.tagsOf(digest, s.Now) {
+	out.Failures = in.each(repo, s.Now, func(id imageID) {
+		for _, tag := range repo.tagsOf(id.ImageDigest, s.Now) {
 			if id.ImageTag == "" || id.ImageTag == tag {
 				repo.setTag(tag, "", s.Now)
 			}
 		}
-		if len(repo.tagsOf(digest, s.Now)) == 0 {
-			delete(repo.Images, digest)
+		if len(repo.tagsOf(id.ImageDigest, s.Now)) == 0 {
+			delete(repo.Images, id.ImageDigest)
 		}
-		out.ImageIDs = append(out.ImageIDs, imageID{digest, id.ImageTag})
-	}
+		out.ImageIDs = append(out.ImageIDs, id)
+	})
 	return out, nil
 }

@@ -159,7 +159,11 @@ func downloadURL(r *sim.Request, in *struct {
 		return downloadView{}, sim.Errorf("LayersNotFoundException", "The layer %s does not exist in the repository with name '%s'", in.LayerDigest, repo.Name)
 	}
 	// The caller's own host leads back here, in memory or on loopback.
-	return downloadView{"http://" + r.HTTP.Host + downloadPath + strings.Join([]string{s.Account, s.Region, in.LayerDigest, repo.Name}, "/"), in.LayerDigest}, nil
+	scheme := "http://"
+	if r.HTTP.TLS != nil {
+		scheme = "https://"
+	}
+	return downloadView{scheme + r.HTTP.Host + downloadPath + strings.Join([]string{s.Account, s.Region, in.LayerDigest, repo.Name}, "/"), in.LayerDigest}, nil
 }
 
 // Downloads returns the service behind the addresses that GetDownloadUrlForLayer

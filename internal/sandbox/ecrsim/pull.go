@@ -28,7 +28,7 @@ type Image struct {
 var ErrNotECR = errors.New("not an ECR image")
 
 var uriPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^((\d{12})\.dkr\.ecr(?:-fips)?\.([a-z0-9-]+)\.amazonaws\.com(?:\.cn)?/([^:@]+))(?::([^:@]+))?(?:@(.+))?$`)
+	return regexp.MustCompile(`^((\d{12})\.dkr[.-]ecr(?:-fips)?\.([a-z0-9-]+)\.(?:amazonaws\.com(?:\.cn)?|on\.aws)/([^:@]+))(?::([^:@]+))?(?:@(.+))?$`)
 })
 
 // Pull looks up an image by its URI, in the account and region that the URI
