@@ -133,8 +133,7 @@ func (s *Stack) buildInto(ctx context.Context, chosen []*template.Asset, dir str
 			return err
 		}
 		asset.Rewrite(name)
-		_, err = s.tools.ImageBuilder.Named(ctx, job, name)
-		return err
+		return s.tools.ImageBuilder.Named(ctx, job, name)
 	})
 }
 

@@ -2,9 +2,8 @@ package imagebuild
 
 import (
 	"context"
-	"errors"
+	"crypto/rand"
 	"fmt"
-	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -78,75 +77,19 @@ func (b *Builder) Dockerfile(ctx context.Context, d Dockerfile) (string, error) 
 		return "", err
 	}
 	defer unlock()
-	t, err := b.build(ctx, d, name)
+	// And one for this run alone, since a job with another cache may share the daemon and move the first.
+	own := name + "-" + rand.Text()
+	t, err := b.build(ctx, d, name, own)
 	if err != nil {
 		return "", err
 	}
-	source, err := b.export(ctx, t, name)
+	source, err := b.export(ctx, t, own)
+	_, _ = ask(ctx, t.name, "rmi", own) // a name that is left over does no harm
 	b.images.Label(source, "the image of "+report.Path(d.withDefaults().File))
 	return source, err
 }
 
-// Named builds an image under a name on this machine, as `sam build` does, and returns its source.
-func (b *Builder) Named(ctx context.Context, d Dockerfile, name string) (string, error) {
-	if _, err := image.ParseReference(name); err != nil {
-		return "", err
-	}
-	t, err := b.build(ctx, d, name)
-	if err != nil {
-		return "", err
-	}
-	return b.local(ctx, t, name)
-}
-
-// Local returns the source of an image that has this name on this machine. It
-// looks where Named would have put it, which need not be a daemon.
-func (b *Builder) Local(ctx context.Context, name string) (string, error) {
-	if _, err := image.ParseReference(name); err != nil {
-		return "", err
-	}
-	// With DOCKER_HOST set, or no other tool, the daemon is the place and nothing need be run.
-	_, hasOther := proc.Find(podman, buildah)
-	if (!hasOther || os.Getenv("DOCKER_HOST") != "") && os.Getenv(toolVariable) == "" {
-		if source, err := b.inDaemon(ctx, name); diag.CodeOf(err) != "no-daemon" {
-			return source, err
-		}
-	}
-	t, err := findTool(ctx)
-	if diag.CodeOf(err) == "no-image-builder" {
-		return b.inDaemon(ctx, name)
-	} else if err != nil {
-		return "", err
-	}
-	return b.local(ctx, t, name)
-}
-
-func (b *Builder) local(ctx context.Context, t tool, name string) (string, error) {
-	if t.name == docker {
-		// The docker command also reaches daemons that firstgo cannot, over SSH or a named pipe.
-		if source, err := b.inDaemon(ctx, name); diag.CodeOf(err) != "no-daemon" {
-			return source, err
-		}
-		return b.export(ctx, t, name)
-	}
-	source, err := b.export(ctx, t, name)
-	if errors.Is(err, image.ErrNotFound) {
-		if source, err := b.inDaemon(ctx, name); err == nil {
-			return source, nil
-		}
-	}
-	return source, err
-}
-
-func (b *Builder) inDaemon(ctx context.Context, name string) (string, error) {
-	img, err := b.images.Open(ctx, image.Daemon+name)
-	if err != nil {
-		return "", err
-	}
-	return img.Source, nil
-}
-
-func (b *Builder) build(ctx context.Context, d Dockerfile, name string) (tool, error) {
+func (b *Builder) build(ctx context.Context, d Dockerfile, names ...string) (tool, error) {
 	if err := d.Check(); err != nil {
 		return tool{}, err
 	}
@@ -156,15 +99,15 @@ func (b *Builder) build(ctx context.Context, d Dockerfile, name string) (tool, e
 	if err != nil {
 		return t, err
 	}
-	scratch, err := b.area.TempDir()
-	if err != nil {
-		return t, err
-	}
 	// Attestations would make an index, which Lambda refuses.
-	command := proc.Command{Args: t.buildArgs(d, name), Env: []string{"BUILDX_NO_DEFAULT_ATTESTATIONS=1"}, Title: "building " + d.File}
+	command := proc.Command{Args: t.buildArgs(d, names), Env: []string{"BUILDX_NO_DEFAULT_ATTESTATIONS=1"}, Title: "building " + d.File}
 	if b.images.Sandboxed() {
 		if flag, found := d.extraFlag("--cache-to"); found {
 			return t, diag.Input("sandbox-registry", "%s may write to a real registry, and --sandbox writes to none", flag)
+		}
+		scratch, err := b.area.TempDir()
+		if err != nil {
+			return t, err
 		}
 		signedOut, err := withoutCredentials(scratch)
 		if err != nil {
@@ -183,8 +126,13 @@ func (b *Builder) build(ctx context.Context, d Dockerfile, name string) (tool, e
 
 // maskSecrets keeps tokens that are passed as build arguments out of the command line and the log that a failure shows.
 func (d Dockerfile) maskSecrets(ctx context.Context) {
+	settings := slices.Clone(d.Extra)
 	for name, value := range d.Args {
-		if report.LooksSecret(name) {
+		settings = append(settings, name+"="+value)
+	}
+	for _, setting := range settings {
+		name, value, _ := strings.Cut(strings.TrimPrefix(setting, "--build-arg="), "=")
+		if !strings.HasPrefix(name, "-") && report.LooksSecret(name) {
 			report.Secrets(ctx).Add(value)
 		} else if address, err := url.Parse(value); err == nil && address.User != nil {
 			password, _ := address.User.Password()
@@ -198,67 +146,4 @@ func (d Dockerfile) maskSecrets(ctx context.Context) {
 func (d Dockerfile) needsDockerFormat() bool {
 	text, _ := os.ReadFile(d.File) // the build reports an unreadable file
 	return regexp.MustCompile(`(?im)^\s*(SHELL|HEALTHCHECK|ONBUILD)\s`).Match(text)
-}
-
-func (t tool) buildArgs(d Dockerfile, name string) []string {
-	args := []string{t.name, "build"}
-	switch {
-	case t.buildx:
-		args = []string{docker, "buildx", "build", "--load", "--progress=plain"}
-	case t.name != docker:
-		// With a fixed time the same files give the same image, except in Docker's format, which holds random ids.
-		args = append(args, "--layers", "--timestamp=0")
-		if d.needsDockerFormat() {
-			args = append(args, "--format=docker")
-		}
-	}
-	args = append(args, "--file="+d.File, "--tag="+name)
-	if d.Platform != (image.Platform{}) {
-		args = append(args, "--platform="+d.Platform.String())
-	}
-	if d.Target != "" {
-		args = append(args, "--target="+d.Target)
-	}
-	if d.NoCache {
-		args = append(args, "--no-cache")
-	}
-	for _, key := range slices.Sorted(maps.Keys(d.Args)) {
-		args = append(args, "--build-arg="+key+"="+d.Args[key])
-	}
-	for _, key := range slices.Sorted(maps.Keys(d.Labels)) {
-		args = append(args, "--label="+key+"="+d.Labels[key])
-	}
-	for _, from := range d.CacheFrom {
-		if reference, err := image.ParseReference(from); err == nil && t.name != docker {
-			from = reference.Repository() // they look layers up by content, and refuse a tag
-		}
-		args = append(args, "--cache-from="+from)
-	}
-	return append(append(args, d.Extra...), d.Context)
-}
-
-// export copies an image from the tool's store into the cache, unless it is there already.
-func (b *Builder) export(ctx context.Context, t tool, name string) (string, error) {
-	id, err := t.idOf(ctx, name)
-	if err != nil {
-		return "", err
-	}
-	entry := cache.Key(t.name, id) + ".tar"
-	if path, found := b.area.Get(entry); found {
-		b.images.Label(image.Archive+path, name)
-		if _, err := b.images.Open(ctx, image.Archive+path); err == nil {
-			return image.Archive + path, nil
-		}
-	}
-	scratch, err := b.area.TempDir()
-	if err != nil {
-		return "", err
-	}
-	// Relative, since buildah would take a colon in the cache's path for the start of a tag.
-	if err := proc.Run(ctx, proc.Command{Args: t.saveArgs(id, entry), Dir: scratch, Title: "saving " + name}); err != nil {
-		return "", err
-	}
-	path, err := b.area.Commit(filepath.Join(scratch, entry), entry)
-	b.images.Label(image.Archive+path, name)
-	return image.Archive + path, err
 }

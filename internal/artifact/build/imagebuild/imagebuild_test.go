@@ -175,7 +175,7 @@ func TestADockerfileIsBuiltByARealTool(t *testing.T) {
 			first := must(client.Open(t.Context(), source))
 
 			job.NoCache = true
-			must(b.Named(t.Context(), job, "pdfgen:nightly"))
+			must(0, b.Named(t.Context(), job, "pdfgen:nightly"))
 			if again := must(client.Open(t.Context(), must(b.Local(t.Context(), "pdfgen:nightly")))); again.ID != first.ID {
 				t.Errorf("the same files gave %s, then %s", first.ID, again.ID)
 			}
@@ -198,20 +198,62 @@ func TestADockerfileIsBuiltByARealTool(t *testing.T) {
 	}
 }
 
-func TestAFailedBuildShowsNoSecretArgument(t *testing.T) {
-	b, _ := newBuilder(t, false)
+// standIn makes a shell script the only builder, and returns its folder, which is also a build context.
+func standIn(t *testing.T, script string) string {
 	dir := harness.WriteFiles(t, t.TempDir(), map[string]string{"Dockerfile": "FROM scratch\n"})
-	if err := os.WriteFile(filepath.Join(dir, "buildah"), []byte("#!/bin/sh\necho \"$@\"\n[ \"$1\" = version ]\n"), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	must(0, os.WriteFile(filepath.Join(dir, "buildah"), []byte("#!/bin/sh\n"+script), 0o700))
 	t.Setenv("PATH", dir)
 	t.Setenv("FIRSTGO_IMAGE_BUILDER", "")
+	return dir
+}
+
+func TestABuildIsNotConfusedWithAnotherJobsInTheSameStore(t *testing.T) {
+	useTool(t, "buildah")
+	buildah := must(exec.LookPath("buildah"))
+	names := func() []string {
+		return strings.Fields(string(must(exec.Command(buildah, "images", "--format={{.Name}}:{{.Tag}}", "--filter=dangling=false").Output())))
+	}
+	job := imagebuild.Dockerfile{Context: harness.WriteFiles(t, t.TempDir(), map[string]string{"Dockerfile": "FROM scratch\nCOPY commit /\n", "commit": "theirs"})}
+	rival, _ := newBuilder(t, false)
+	must(rival.Dockerfile(t.Context(), job))
+	shared := names()
+	if len(shared) != 1 {
+		t.Fatalf("a build left the names %v", shared)
+	}
+
+	// The rival's build ends just after ours.
+	path := os.Getenv("PATH")
+	dir := standIn(t, fmt.Sprintf(`[ "$1" = build ] || exec %[1]q "$@"; %[1]q tag %[2]s rival && %[1]q "$@" && %[1]q tag rival %[2]s`, buildah, shared[0]))
+	t.Setenv("PATH", dir+string(filepath.ListSeparator)+path)
+	t.Setenv("FIRSTGO_IMAGE_BUILDER", "buildah")
+	harness.WriteFiles(t, job.Context, map[string]string{"commit": "ours"})
+	b, _ := newBuilder(t, false)
+	if _, files := inspect(t, must(b.Dockerfile(t.Context(), job))); files["/commit"] != "ours" {
+		t.Errorf("the image holds %v", files)
+	}
+}
+
+func TestANamedBuildThatTheDaemonWouldShadowIsRefused(t *testing.T) {
+	b, _ := newBuilder(t, false)
+	built := imagetest.Random(imagetest.Spec{})
+	daemon := imagetest.StartDaemon(t, map[string]*imagetest.Image{"same:v1": built, "stale:v1": imagetest.Random(imagetest.Spec{Seed: "old"})})
+	t.Setenv("DOCKER_HOST", daemon.Host)
+	job := imagebuild.Dockerfile{Context: standIn(t, "echo "+strings.TrimPrefix(built.ID(), "sha256:"))}
+	must(0, b.Named(t.Context(), job, "same:v1"))
+	if err := b.Named(t.Context(), job, "stale:v1"); diag.CodeOf(err) != "image-shadowed" {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAFailedBuildShowsNoSecretArgument(t *testing.T) {
+	b, _ := newBuilder(t, false)
+	dir := standIn(t, `echo "$@"; [ "$1" = version ]`)
 	var shown strings.Builder
 	reporter := report.New(report.Plain(&shown, &shown), true)
 	ctx := report.With(t.Context(), reporter)
 	_, err := b.Dockerfile(ctx, imagebuild.Dockerfile{Context: dir, Args: map[string]string{
 		"NPM_TOKEN": "hunter2-one", "INDEX": "https://ci:hunter2-two@example.com/simple", "FLAVOUR": "plain",
-	}})
+	}, Extra: []string{"--build-arg", "API_TOKEN=hunter2-three", "--build-arg=PASSWORD=hunter2-four"}})
 	report.Fail(ctx, err)
 	reporter.Close(1, nil)
 	if text := shown.String(); strings.Contains(text, "hunter2") || !strings.Contains(text, "to repeat the build") || !strings.Contains(text, "FLAVOUR=plain") {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -77,6 +78,46 @@ func lastWords(err error) string {
 		return exit.Tail[len(exit.Tail)-1]
 	}
 	return err.Error()
+}
+
+func (t tool) buildArgs(d Dockerfile, names []string) []string {
+	args := []string{t.name, "build"}
+	switch {
+	case t.buildx:
+		args = []string{docker, "buildx", "build", "--load", "--progress=plain"}
+	case t.name != docker:
+		// With a fixed time the same files give the same image, except in Docker's format, which holds random ids.
+		args = append(args, "--layers", "--timestamp=0")
+		if d.needsDockerFormat() {
+			args = append(args, "--format=docker")
+		}
+	}
+	args = append(args, "--file="+d.File)
+	for _, name := range names {
+		args = append(args, "--tag="+name)
+	}
+	if d.Platform != (image.Platform{}) {
+		args = append(args, "--platform="+d.Platform.String())
+	}
+	if d.Target != "" {
+		args = append(args, "--target="+d.Target)
+	}
+	if d.NoCache {
+		args = append(args, "--no-cache")
+	}
+	for _, key := range slices.Sorted(maps.Keys(d.Args)) {
+		args = append(args, "--build-arg="+key+"="+d.Args[key])
+	}
+	for _, key := range slices.Sorted(maps.Keys(d.Labels)) {
+		args = append(args, "--label="+key+"="+d.Labels[key])
+	}
+	for _, from := range d.CacheFrom {
+		if reference, err := image.ParseReference(from); err == nil && t.name != docker {
+			from = reference.Repository() // they look layers up by content, and refuse a tag
+		}
+		args = append(args, "--cache-from="+from)
+	}
+	return append(append(args, d.Extra...), d.Context)
 }
 
 // idOf returns the id of the image that has this name in the tool's store.
