@@ -69,7 +69,7 @@ func TestAPrebuiltImageFunctionDeploysThroughAStallOnTheFirstGo(t *testing.T) {
 	dir := harness.WriteFiles(t, filepath.Join(t.TempDir(), "Reporting Service", "PDF gen"), map[string]string{
 		"template.deploy.yaml": prebuiltImageTemplate, "samconfig.toml": prebuiltImageConfig,
 	})
-	env := append(harness.Environ(t, server.URL), "DOCKER_HOST="+daemon.Host, "FIRSTGO_STALL_TIMEOUT=15s", "HOME="+t.TempDir())
+	env := append(harness.Environ(t, server.URL), "DOCKER_HOST="+daemon.Host, "FIRSTGO_STALL_TIMEOUT=5s", "HOME="+t.TempDir())
 	deploy := func(want int) outcome {
 		t.Helper()
 		box.ForgetCalls()

@@ -1,16 +1,12 @@
 package cloud_test
 
 import (
-	"bytes"
-	"context"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
@@ -22,82 +18,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
 	"github.com/firstgo-dev/firstgo/test/harness"
 )
-
-// pipeTo dials a server that speaks raw HTTP on the fake clock.
-func pipeTo(serve func(net.Conn)) cloud.Dialer {
-	return func(context.Context, string, string) (net.Conn, error) {
-		near, far := net.Pipe()
-		go func() {
-			defer far.Close()
-			serve(far)
-			_, _ = io.Copy(io.Discard, far)
-		}()
-		return near, nil
-	}
-}
-
-func TestStallGuard(t *testing.T) {
-	const head = "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 5\r\n\r\n"
-	reply := func(pause time.Duration, pieces ...string) func(net.Conn) {
-		return func(conn net.Conn) {
-			_, _ = conn.Read(make([]byte, 4096))
-			for _, piece := range pieces {
-				time.Sleep(pause)
-				_, _ = io.WriteString(conn, piece)
-			}
-		}
-	}
-	for name, c := range map[string]struct {
-		serve              func(net.Conn)
-		slowReply, dawdles time.Duration
-		stalls             bool
-	}{
-		"no reply":              {serve: reply(0), stalls: true},
-		"a body that stops":     {serve: reply(0, head+"12"), stalls: true},
-		"a body that trickles":  {serve: reply(25*time.Second, head, "1", "2", "3", "4", "5")},
-		"a reply slow by right": {serve: reply(4*time.Minute, head+"12345"), slowReply: 5 * time.Minute},
-		"and its body stops":    {serve: reply(0, head+"12"), slowReply: time.Hour, stalls: true},
-		"a caller that dawdles": {serve: reply(0, head, "12345"), dawdles: time.Hour},
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				started := time.Now()
-				request, _ := http.NewRequestWithContext(cloud.SlowReply(t.Context(), c.slowReply), http.MethodGet, "https://host.example/", nil)
-				response, err := cloud.NewClient(30*time.Second, pipeTo(c.serve)).Do(request)
-				if err == nil {
-					time.Sleep(c.dawdles)
-					_, err = io.ReadAll(response.Body)
-					response.Body.Close()
-				}
-				if cloud.Stalled(err) != c.stalls || (err != nil) != c.stalls || (c.stalls && time.Since(started) > 35*time.Second) {
-					t.Errorf("got %v after %s", err, time.Since(started))
-				}
-			})
-		})
-	}
-}
-
-// The whole body fits in the sender's buffer, so only the kernel sees that it still moves.
-func TestASlowReaderOverTCPIsNoStall(t *testing.T) {
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		for block := make([]byte, 32<<10); ; time.Sleep(60 * time.Millisecond) {
-			if _, err := io.ReadFull(r.Body, block); err != nil {
-				return
-			}
-		}
-	}))
-	server.Config.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
-		_ = conn.(*net.TCPConn).SetReadBuffer(64 << 10)
-		return ctx
-	}
-	server.Start()
-	defer server.Close()
-	response, err := cloud.NewClient(1500*time.Millisecond, nil).Post(server.URL, "", bytes.NewReader(make([]byte, 2<<20)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	response.Body.Close()
-}
 
 func TestATokenlessWriteIsRetriedOnlyAfterThrottling(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -12,11 +12,18 @@ import (
 // side, where no acknowledgement tells of the reader's progress.
 const hiddenBytes = 512 << 10
 
+// DrainTime is how long to wait for a slow link to empty buffers that hold so
+// many bytes: at a fifth of 50 KB/s, and always less than the default limit.
+func DrainTime(bytes int64) time.Duration {
+	return min(time.Duration(bytes/10)*time.Millisecond, 25*time.Second)
+}
+
 // watchdog cancels one request when it stops moving.
 type watchdog struct {
 	host      string
 	limit     time.Duration
 	slowReply time.Duration
+	slowLink  bool
 	cancel    context.CancelCauseFunc
 
 	mu       sync.Mutex
@@ -31,8 +38,9 @@ type watchdog struct {
 	ours     int // above 0 while the delay is the caller's, not the network's
 }
 
-func newWatchdog(host string, limit, slowReply time.Duration, cancel context.CancelCauseFunc) *watchdog {
-	w := &watchdog{host: host, limit: limit, slowReply: slowReply, cancel: cancel, started: time.Now(), moved: time.Now()}
+func newWatchdog(ctx context.Context, host string, limit time.Duration, cancel context.CancelCauseFunc) *watchdog {
+	w := &watchdog{host: host, limit: limit, slowLink: ctx.Value(slowLinkKey{}) != nil, cancel: cancel, started: time.Now(), moved: time.Now()}
+	w.slowReply, _ = ctx.Value(slowReplyKey{}).(time.Duration)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.timer = time.AfterFunc(limit/8, w.check)
@@ -77,6 +85,10 @@ func (w *watchdog) check() {
 		w.acked, w.moved = acked, now
 	}
 	if still := now.Sub(w.moved); still >= w.allowance() {
+		// Left in the socket's buffer, the rest would still be sent, and crowd out the next attempt.
+		if tcp, ok := w.conn.(interface{ SetLinger(int) error }); ok {
+			_ = tcp.SetLinger(0)
+		}
 		w.cancel(&StallError{Host: w.host, For: still})
 		return
 	}
@@ -90,6 +102,9 @@ func (w *watchdog) allowance() time.Duration {
 	if w.sentSize > 0 && !w.replied {
 		share := float64(min(w.sentSize, hiddenBytes)) / float64(w.sentSize)
 		allowed += time.Duration(share * float64(w.moved.Sub(w.started)))
+		if accepted := w.sentSize - queued(w.conn); w.slowLink && accepted < 2*hiddenBytes {
+			allowed = max(allowed, DrainTime(accepted))
+		}
 	}
 	if w.waiting {
 		allowed = max(allowed, w.slowReply)

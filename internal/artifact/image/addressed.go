@@ -2,7 +2,6 @@ package image
 
 import (
 	"context"
-	"io"
 )
 
 // addressed is a place that keeps manifests and blobs by digest: a layout or a repository.
@@ -94,24 +93,4 @@ func gather(ctx context.Context, place addressed, m manifest) (*bundle, error) {
 		b.children = append(b.children, child)
 	}
 	return b, nil
-}
-
-// read returns a small blob whole, having checked its digest.
-func (b blob) read(ctx context.Context) ([]byte, error) {
-	if b.Size > maxDocument {
-		return nil, corrupt(b.owner, "%s has %d bytes, too many for a manifest or a configuration", b.Digest, b.Size)
-	}
-	from, err := b.open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer from.close()
-	data, err := io.ReadAll(from)
-	if err != nil {
-		return nil, err
-	}
-	if got := digestOf(data); got != b.Digest {
-		return nil, mismatch(b.owner, b.Digest, got)
-	}
-	return data, nil
 }

@@ -2,7 +2,6 @@ package image
 
 import (
 	"archive/tar"
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,15 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/klauspost/compress/gzip"
-
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/report"
-)
-
-var (
-	gzipMagic = []byte{0x1f, 0x8b}
-	zstdMagic = []byte{0x28, 0xb5, 0x2f, 0xfd}
 )
 
 // archive is a tar file as `docker save` writes it. Its members are read in place.
@@ -50,8 +42,8 @@ func (c *Client) openArchive(ctx context.Context, source, text string) (*Image, 
 	}
 	c.onClose(from.close)
 	whole := from.SectionReader
-	if startsWith(whole, gzipMagic) {
-		if whole, err = c.gunzip(ctx, source, whole); err != nil {
+	if packingOf(whole) != "" {
+		if whole, err = c.unpackArchive(ctx, source, whole); err != nil {
 			return nil, err
 		}
 	}
@@ -67,21 +59,16 @@ func (c *Client) openArchive(ctx context.Context, source, text string) (*Image, 
 	return img, nil
 }
 
-func startsWith(from io.ReaderAt, magic []byte) bool {
-	start := make([]byte, len(magic))
-	_, err := from.ReadAt(start, 0)
-	return err == nil && bytes.Equal(start, magic)
-}
-
-func (c *Client) gunzip(ctx context.Context, source string, from io.Reader) (*io.SectionReader, error) {
+func (c *Client) unpackArchive(ctx context.Context, source string, from *io.SectionReader) (*io.SectionReader, error) {
 	task := report.Start(ctx, "unpacking %s", source)
 	defer task.End()
-	plain, err := gzip.NewReader(from)
+	plain, err := unpack(packingOf(from), interruptible{ctx, from})
 	if err != nil {
 		return nil, truncated(source, err)
 	}
+	defer plain.Close()
 	whole, err := c.spool(plain, task)
-	if _, disk := errors.AsType[*fs.PathError](err); err != nil && !disk {
+	if err != nil && !onDisk(err) && ctx.Err() == nil {
 		return nil, truncated(source, err)
 	}
 	return whole, err

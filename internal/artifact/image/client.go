@@ -41,11 +41,11 @@ type shared struct {
 	sandbox bool
 	http    *http.Client
 
-	registries memo[string, *registry]
-	exports    memo[string, *archive]
+	registries sync.Map // *registry by host
+	exports    memo[*archive]
 	// written holds each Reference that this run has made, and so knows to exist.
 	written sync.Map
-	labels  sync.Map
+	labels  sync.Map // name by source
 
 	closersMu sync.Mutex
 	closers   []func()

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
 	"net/url"
 	"time"
@@ -113,7 +112,7 @@ func (c *Client) assembleExport(ctx context.Context, source string, found inspec
 		return afresh(ctx)
 	}
 
-	var fresh memo[string, *bundle]
+	var fresh memo[*bundle]
 	b := &bundle{manifest: m, blobs: []blob{blobIn(source, m.Config, record.Config)}}
 	for _, layer := range m.Layers {
 		b.blobs = append(b.blobs, blob{descriptor: layer, owner: source, open: func(ctx context.Context) (content, error) {
@@ -165,7 +164,7 @@ func (c *Client) export(ctx context.Context, d *daemon, source string, found ins
 		}
 		defer reply.Close()
 		whole, err := c.spool(reply, task)
-		if _, disk := errors.AsType[*fs.PathError](err); disk || ctx.Err() != nil {
+		if onDisk(err) || ctx.Err() != nil {
 			return cmp.Or(ctx.Err(), err)
 		}
 		if err == nil {

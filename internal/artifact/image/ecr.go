@@ -1,12 +1,14 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -32,7 +34,7 @@ type ecrAPI interface {
 }
 
 // ecrIn returns a client for the registry's own region, whatever the session's is.
-func (c *Client) ecrIn(ctx context.Context, registry ECRRegistry) (ecrAPI, error) {
+func (c *Client) ecrIn(ctx context.Context, registry ECRRegistry) (*ecr.Client, error) {
 	cfg, err := c.aws.Config(ctx)
 	if diag.CodeOf(err) == "no-region" {
 		cfg, err = c.aws.WithDefaults(registry.Region, "").Config(ctx)
@@ -45,7 +47,24 @@ func (c *Client) ecrIn(ctx context.Context, registry ECRRegistry) (ecrAPI, error
 		if registry.FIPS && o.BaseEndpoint == nil {
 			o.EndpointOptions.UseFIPSEndpoint = aws.FIPSEndpointStateEnabled
 		}
+		if registry.DualStack && o.BaseEndpoint == nil { // the usual endpoint has no IPv6 address
+			o.EndpointOptions.UseDualStackEndpoint = aws.DualStackEndpointStateEnabled
+		}
 	}), nil
+}
+
+func (c *Client) ecrRepository(ctx context.Context, r Reference, registry ECRRegistry) (repository, error) {
+	api, err := c.ecrIn(ctx, registry)
+	if err != nil {
+		return nil, err
+	}
+	// Layers come from S3 over the SDK's own transport, which trusts AWS_CA_BUNDLE.
+	own, ok := api.Options().HTTPClient.(*http.Client)
+	if !ok {
+		own = c.aws.HTTP()
+	}
+	downloads := &http.Client{Transport: own.Transport, CheckRedirect: checkRedirect}
+	return &ecrRepository{api: api, name: r, account: registry.Account, downloads: downloads, stall: c.stall}, nil
 }
 
 // ecrRepository is a repository behind ECR's API. Its calls are made with
@@ -78,6 +97,8 @@ func (r *ecrRepository) explain(err error) error {
 		return &fault{error: awsFault{err}}
 	case cloud.Code(err) == "RepositoryNotFoundException":
 		return noRepository(r.name)
+	case strings.HasPrefix(cloud.Code(err), "UnableToGetUpstream") || cloud.Code(err) == "LayerInaccessibleException":
+		return inaccessible(r.name, awsFault{err})
 	case cloud.Denied(err):
 		return diag.From(cloud.Explain(err)).With("repository: " + r.name.Repository()).Because(ErrDenied)
 	}
@@ -89,9 +110,9 @@ func (r *ecrRepository) explain(err error) error {
 }
 
 func (r *ecrRepository) manifest(ctx context.Context, version string) (manifest, error) {
-	id, wanted := types.ImageIdentifier{ImageTag: &version}, r.name.WithTag(version)
+	id, wanted := types.ImageIdentifier{ImageTag: &version}, r.name.at(version)
 	if isDigest(version) {
-		id, wanted = types.ImageIdentifier{ImageDigest: &version}, r.name.WithDigest(version)
+		id = types.ImageIdentifier{ImageDigest: &version}
 	}
 	out, err := r.api.BatchGetImage(cloud.Once(ctx), &ecr.BatchGetImageInput{
 		RegistryId: &r.account, RepositoryName: &r.name.Path, ImageIds: []types.ImageIdentifier{id},
@@ -100,7 +121,13 @@ func (r *ecrRepository) manifest(ctx context.Context, version string) (manifest,
 		return manifest{}, r.explain(err)
 	}
 	if len(out.Images) > 0 {
-		return parseManifest(wanted.String(), []byte(aws.ToString(out.Images[0].ImageManifest)))
+		found := out.Images[0]
+		m, err := parseManifest(wanted.String(), []byte(aws.ToString(found.ImageManifest)))
+		// ECR can translate a manifest, and the translation's digest names nothing that could be pulled.
+		if err == nil && found.ImageId != nil && cmp.Or(aws.ToString(found.ImageId.ImageDigest), m.digest) != m.digest {
+			return m, mismatch(wanted.String(), *found.ImageId.ImageDigest, m.digest)
+		}
+		return m, err
 	}
 	for _, failure := range out.Failures {
 		reason := fmt.Errorf("%s: %s", failure.FailureCode, aws.ToString(failure.FailureReason))
@@ -109,8 +136,7 @@ func (r *ecrRepository) manifest(ctx context.Context, version string) (manifest,
 		case types.ImageFailureCodeUpstreamTooManyRequests, types.ImageFailureCodeUpstreamUnavailable:
 			return manifest{}, &fault{error: reason}
 		default:
-			return manifest{}, diag.New("image-inaccessible", "ECR will not serve %s", wanted).With(reason.Error()).
-				Then("restore the image if it is archived, or check the repository's key and pull-through rule")
+			return manifest{}, inaccessible(wanted, reason)
 		}
 	}
 	return manifest{}, notFound(wanted)
@@ -174,9 +200,13 @@ func (r *ecrRepository) download(ctx context.Context, digest string, offset int6
 	if reply.StatusCode < http.StatusMultipleChoices {
 		return reply.Body, startOf(reply, offset), nil
 	}
-	if err = refusalIn(reply); refused(err, http.StatusForbidden) {
-		err = diag.New("registry-denied", "S3 denied the download of a layer of %s", r.name).With(err.Error()).Because(ErrDenied).
+	switch err := refusalIn(reply); {
+	case isFault(err):
+		return nil, 0, err
+	case refused(err, http.StatusForbidden):
+		return nil, 0, diag.New("registry-denied", "S3 denied the download of a layer of %s", r.name).With(err.Error()).Because(ErrDenied).
 			Then("if this machine reaches S3 through a VPC endpoint, let its policy read ECR's layer bucket")
+	default:
+		return nil, 0, diag.New("registry-refused", "S3 refused the download of a layer of %s", r.name).With(err.Error())
 	}
-	return nil, 0, err
 }

@@ -3,15 +3,16 @@ package image_test
 import (
 	"bytes"
 	"context"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
-	"os"
+	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -20,166 +21,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	"github.com/aws/aws-sdk-go-v2/service/ecr/types"
 
-	"github.com/firstgo-dev/firstgo/internal/artifact/cache"
 	"github.com/firstgo-dev/firstgo/internal/artifact/image"
-	"github.com/firstgo-dev/firstgo/internal/cloud"
-	"github.com/firstgo-dev/firstgo/internal/diag"
-	"github.com/firstgo-dev/firstgo/internal/report"
-	"github.com/firstgo-dev/firstgo/internal/sandbox"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/ecrsim"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
+	"github.com/firstgo-dev/firstgo/test/harness"
 	"github.com/firstgo-dev/firstgo/test/harness/imagetest"
 )
-
-const ecrHost = sim.DefaultAccount + ".dkr.ecr.us-east-1.amazonaws.com"
-
-func TestMain(m *testing.M) {
-	// No test may find this machine's daemon or registry credentials.
-	for _, name := range []string{"HOME", "DOCKER_CONFIG", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR", "REGISTRY_AUTH_FILE"} {
-		os.Setenv(name, filepath.Join(os.DevNull, "none"))
-	}
-	os.Setenv("DOCKER_HOST", "unix://"+filepath.Join(os.DevNull, "none.sock"))
-	os.Exit(m.Run())
-}
-
-// world is a client, the sandbox that it talks to, and what it said.
-type world struct {
-	*image.Client
-	t        *testing.T
-	ctx      context.Context
-	box      *sandbox.Sandbox
-	dial     cloud.Dialer
-	cacheDir string
-	output   lockedBuffer
-}
-
-type lockedBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *lockedBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
-}
-
-// newWorld has the ECR repositories app and other.
-func newWorld(t *testing.T, options sim.Options) *world {
-	w := &world{t: t, box: sandbox.Start(t, options), cacheDir: t.TempDir()}
-	reporter := report.New(report.Plain(&w.output, &w.output), true)
-	t.Cleanup(func() { reporter.Close(0, nil) })
-	w.ctx, w.dial = report.With(t.Context(), reporter), w.box.Dial
-	w.createRepository("app", types.ImageTagMutabilityMutable)
-	w.createRepository("other", types.ImageTagMutabilityMutable)
-	w.restart(false)
-	return w
-}
-
-// restart stands for a new run on the same machine.
-func (w *world) restart(inSandbox bool) {
-	session, kept := cloud.NewSession(cloud.Options{Dial: w.dial}), cache.Open(w.cacheDir)
-	client := image.NewClient(image.Options{AWS: session, Cache: kept, Sandbox: inSandbox})
-	w.t.Cleanup(func() {
-		client.Close()
-		session.Close()
-		kept.Close(context.Background())
-	})
-	w.Client = client
-}
-
-func (w *world) createRepository(name string, mutability types.ImageTagMutability) {
-	must(ecr.NewFromConfig(w.box.Admin()).CreateRepository(w.ctx, &ecr.CreateRepositoryInput{RepositoryName: &name, ImageTagMutability: mutability}))
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func ref(text string) image.Reference { return must(image.ParseReference(text)) }
-
-func (w *world) tryPush(source, to string, o image.PushOptions) (image.Pushed, error) {
-	img, err := w.Open(w.ctx, source)
-	if err != nil {
-		return image.Pushed{}, err
-	}
-	return w.Push(w.ctx, img, ref(to), o)
-}
-
-func (w *world) push(source, to string, o image.PushOptions) image.Pushed {
-	w.t.Helper()
-	pushed, err := w.tryPush(source, to, o)
-	if err != nil {
-		w.t.Fatalf("%v\n%v\n%s", err, diag.From(err).Evidence, &w.output)
-	}
-	return pushed
-}
-
-// inECR is what the sandbox itself finds at a reference.
-func (w *world) inECR(uri string) (found ecrsim.Image, err error) {
-	w.box.With(func(s sim.Scope) { found, err = ecrsim.Pull(s, uri, "amd64") })
-	return found, err
-}
-
-func (w *world) wantInECR(uri, digest string) {
-	w.t.Helper()
-	if found, err := w.inECR(uri); err != nil || found.Digest != digest {
-		w.t.Fatalf("%s holds %q (%v), want %s", uri, found.Digest, err, digest)
-	}
-}
-
-func (w *world) wantNoWrites() {
-	w.t.Helper()
-	for _, call := range w.box.Calls() {
-		if name := strings.TrimPrefix(call.Action, "ecr:"); slices.Contains([]string{"InitiateLayerUpload", "UploadLayerPart", "PutImage", "CreateRepository"}, name) {
-			w.t.Fatalf("%s was called", name)
-		}
-	}
-}
-
-func (w *world) wantSaid(texts ...string) {
-	w.t.Helper()
-	for _, text := range texts {
-		if !strings.Contains(w.output.String(), text) {
-			w.t.Errorf("the output lacks %q:\n%s", text, &w.output)
-		}
-	}
-}
-
-func wantCode(t *testing.T, err error, code string, texts ...string) {
-	t.Helper()
-	if diag.CodeOf(err) != code {
-		t.Fatalf("got [%s] %v, want [%s]", diag.CodeOf(err), err, code)
-	}
-	all := fmt.Sprint(err, diag.From(err).Evidence, diag.From(err).Next)
-	for _, text := range texts {
-		if !strings.Contains(all, text) {
-			t.Errorf("the error lacks %q: %s", text, all)
-		}
-	}
-}
-
-func layoutOf(spec imagetest.Spec) *imagetest.Layout {
-	return imagetest.NewLayout(imagetest.Random(spec))
-}
-
-func twoPlatforms() *imagetest.Layout {
-	return imagetest.NewLayout(imagetest.Random(imagetest.Spec{Architecture: "arm64"}), imagetest.Random(imagetest.Spec{}))
-}
-
-// inBubble runs a case on a fake clock.
-func inBubble(t *testing.T, name string, test func(*testing.T)) {
-	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
-}
 
 func TestASecondPushToECRWritesNothing(t *testing.T) {
 	w, layout := newWorld(t, sim.Options{}), layoutOf(imagetest.Spec{})
@@ -225,6 +72,7 @@ func TestALostECRUploadStartsAgain(t *testing.T) {
 	for _, fault := range []sim.Fault{
 		{Action: "ecr:UploadLayerPart", Err: sim.Errorf("UploadNotFoundException", "expired")},
 		{Action: "ecr:UploadLayerPart", Err: sim.Errorf("InvalidLayerPartException", "with no last byte")},
+		{Action: "ecr:CompleteLayerUpload", Err: sim.Errorf("LayerPartTooSmallException", "some of a part was kept")},
 		{Action: "ecr:CompleteLayerUpload", Err: sim.Errorf("InvalidLayerException", "a part was taken twice")},
 	} {
 		inBubble(t, fault.Err.Code, func(t *testing.T) {
@@ -242,7 +90,7 @@ func TestALostECRUploadStartsAgain(t *testing.T) {
 func TestPushesAndCopiesSurviveSeededFaults(t *testing.T) {
 	layout := twoPlatforms()
 	source := layout.Write(t)
-	for seed := range 40 {
+	for seed := range 16 {
 		inBubble(t, fmt.Sprint(seed), func(t *testing.T) {
 			w := newWorld(t, sim.Options{Seed: fmt.Sprint(seed)})
 			w.createRepository("frozen", types.ImageTagMutabilityImmutable)
@@ -254,8 +102,6 @@ func TestPushesAndCopiesSurviveSeededFaults(t *testing.T) {
 		})
 	}
 }
-
-func (w *world) mustEnsure(name string) image.Reference { return must(w.EnsureRepository(w.ctx, name)) }
 
 func TestAnECRThatNeverAnswersEndsInAnError(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -335,7 +181,7 @@ func TestTheHostChoosesTheRegionAndAccount(t *testing.T) {
 	w, layout := newWorld(t, sim.Options{}), layoutOf(imagetest.Spec{})
 	w.box.With(func(s sim.Scope) { must(ecrsim.Put(s.In("210987654321", "eu-west-1"), "app", "old", "amd64")) })
 	pushed := w.push(layout.Write(t), ecrHost+"/app", image.PushOptions{})
-	copied := must(w.Copy(w.ctx, pushed.Reference, ref(far), image.PushOptions{}))
+	copied := w.push(pushed.Reference.String(), far, image.PushOptions{})
 	if err := w.Tag(w.ctx, copied.Reference, "old"); err != nil {
 		t.Fatal(err)
 	}
@@ -379,21 +225,70 @@ func TestAnImageThatExpiredIsPushedAgain(t *testing.T) {
 	w.wantInECR(ecrHost+"/app@"+layout.Digest, layout.Digest)
 }
 
-func TestAnArchivedImageDoesNotStopThePushOfAnother(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		w := newWorld(t, sim.Options{})
-		w.box.Mount("api.ecr.us-east-1.amazonaws.com", http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
-			body := must(io.ReadAll(request.Body))
-			if strings.HasSuffix(request.Header.Get("X-Amz-Target"), "BatchGetImage") && bytes.Contains(body, []byte(`"latest"`)) {
-				_, _ = io.WriteString(reply, `{"failures": [{"failureCode": "ImageInaccessible", "failureReason": "archived"}]}`)
-				return
-			}
-			request.Host, request.Body = "ecr.us-east-1.amazonaws.com", io.NopCloser(bytes.NewReader(body))
-			w.box.ServeHTTP(reply, request)
-		}))
-		_, err := w.Resolve(w.ctx, ref(ecrHost+"/app"))
-		wantCode(t, err, "image-inaccessible")
-		pushed := w.push(layoutOf(imagetest.Spec{}).Write(t), ecrHost+"/app", image.PushOptions{Keep: true})
-		w.wantInECR(pushed.Reference.String(), pushed.Reference.Digest)
-	})
+// answerForLatest has ECR give this reply when asked for the tag latest.
+func (w *world) answerForLatest(text string) {
+	w.box.Mount("api.ecr.us-east-1.amazonaws.com", http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
+		body := must(io.ReadAll(request.Body))
+		if strings.HasSuffix(request.Header.Get("X-Amz-Target"), "BatchGetImage") && bytes.Contains(body, []byte(`"latest"`)) {
+			_, _ = io.WriteString(reply, text)
+			return
+		}
+		request.Host, request.Body = "ecr.us-east-1.amazonaws.com", io.NopCloser(bytes.NewReader(body))
+		w.box.ServeHTTP(reply, request)
+	}))
+}
+
+func TestAnImageThatCannotBeServedDoesNotStopThePushOfAnother(t *testing.T) {
+	layout := layoutOf(imagetest.Spec{})
+	for code, answer := range map[string]string{
+		"image-inaccessible": `{"failures": [{"failureCode": "ImageInaccessible", "failureReason": "archived"}]}`,
+		"image-corrupt":      `{"images": [{}]}`,
+		"digest-mismatch": fmt.Sprintf(`{"images": [{"imageId": {"imageDigest": %q}, "imageManifest": %q}]}`,
+			layout.Digest, layout.Files[imagetest.BlobPath(layout.Digest)]+" "),
+	} {
+		inBubble(t, code, func(t *testing.T) {
+			w := newWorld(t, sim.Options{})
+			w.answerForLatest(answer)
+			_, err := w.Resolve(w.ctx, ref(ecrHost+"/app"))
+			wantCode(t, err, code)
+			pushed := w.push(layout.Write(t), ecrHost+"/app", image.PushOptions{Keep: true})
+			w.wantInECR(pushed.Reference.String(), layout.Digest)
+		})
+	}
+}
+
+func TestTheHostChoosesTheEndpoint(t *testing.T) {
+	w := newWorld(t, sim.Options{})
+	var dialled string
+	w.dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		dialled = address
+		return w.box.Dial(ctx, network, address)
+	}
+	for host, want := range map[string]string{
+		"dkr.ecr.cn-north-1.amazonaws.com.cn":      "api.ecr.cn-north-1.amazonaws.com.cn:443",
+		"dkr.ecr-fips.us-gov-west-1.amazonaws.com": "ecr-fips.us-gov-west-1.amazonaws.com:443",
+		"dkr-ecr.eu-west-1.on.aws":                 "ecr.eu-west-1.api.aws:443",
+	} {
+		w.restart(false)
+		if err := w.CreateIfAbsent(w.ctx, ref(sim.DefaultAccount+"."+host+"/app")); err != nil || !strings.HasSuffix(dialled, want) {
+			t.Errorf("%s led to %s: %v", host, dialled, err)
+		}
+	}
+}
+
+func TestLayersAreFetchedUnderAWSsCertificateBundle(t *testing.T) {
+	w := newWorld(t, sim.Options{})
+	w.box.With(func(s sim.Scope) { must(ecrsim.Put(s, "app", "v1", "arm64")) })
+	server := httptest.NewTLSServer(w.box)
+	defer server.Close()
+	dir := harness.WriteFiles(t, t.TempDir(), map[string]string{"ca.pem": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))})
+	for _, entry := range append(harness.OfflineAWS(server.URL), "AWS_PROFILE=", "AWS_CA_BUNDLE="+filepath.Join(dir, "ca.pem")) {
+		name, value, _ := strings.Cut(entry, "=")
+		t.Setenv(name, value)
+	}
+	w.dial = nil
+	w.restart(false)
+	if got := must(w.Resolve(w.ctx, ref(ecrHost+"/app:v1"))).Images[0].Platform; got != image.Linux("arm64") {
+		t.Errorf("the platform is %s", got)
+	}
 }

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
@@ -49,10 +48,11 @@ func (u *ecrUpload) locate(ctx context.Context) (int64, error) {
 
 func (u *ecrUpload) send(ctx context.Context, from io.ReaderAt, offset int64, sent func(int64)) (int64, error) {
 	size := min(u.partSize, u.blob.Size-offset)
+	ctx = cloud.Progress(ctx, func(encoded int64) { sent(encoded / 4 * 3) })
 	out, err := u.repo.api.UploadLayerPart(cloud.Once(ctx), &ecr.UploadLayerPartInput{
 		RegistryId: &u.repo.account, RepositoryName: &u.repo.name.Path, UploadId: &u.id,
 		PartFirstByte: &offset, PartLastByte: aws.Int64(offset + size - 1), LayerPartBlob: placeholder,
-	}, streamPart(io.NewSectionReader(from, offset, size), sent))
+	}, streamPart(io.NewSectionReader(from, offset, size)))
 
 	if invalid, ok := errors.AsType[*types.InvalidLayerPartException](err); ok {
 		// The part had arrived, and only its reply was lost. 0 may mean no byte or one.
@@ -87,7 +87,7 @@ func (u *ecrUpload) commit(ctx context.Context) error {
 	switch cloud.Code(err) {
 	case "LayerAlreadyExistsException":
 		return nil
-	case "UploadNotFoundException", "InvalidLayerException":
+	case "UploadNotFoundException", "InvalidLayerException", "LayerPartTooSmallException": // the last if ECR had kept only some of a part
 		return u.abandon(err)
 	}
 	return u.repo.explain(err)
@@ -98,7 +98,7 @@ var placeholder = []byte("the bytes of the part")
 
 // streamPart has the request read its part from disk as it goes. The SDK would
 // hold the part in memory several times over, as bytes, as base64 and as JSON.
-func streamPart(part *io.SectionReader, sent func(int64)) func(*ecr.Options) {
+func streamPart(part *io.SectionReader) func(*ecr.Options) {
 	swap := middleware.SerializeMiddlewareFunc("stream part", func(ctx context.Context, in middleware.SerializeInput, next middleware.SerializeHandler) (out middleware.SerializeOutput, metadata middleware.Metadata, err error) {
 		request := in.Request.(*smithyhttp.Request)
 		written, err := io.ReadAll(request.GetStream())
@@ -118,12 +118,6 @@ func streamPart(part *io.SectionReader, sent func(int64)) func(*ecr.Options) {
 	})
 	return func(o *ecr.Options) {
 		o.APIOptions = append(o.APIOptions, func(stack *middleware.Stack) error { return stack.Serialize.Add(swap, middleware.After) })
-		client := o.HTTPClient
-		// Counted here, since signing reads the body once before.
-		o.HTTPClient = smithyhttp.ClientDoFunc(func(request *http.Request) (*http.Response, error) {
-			request.Body = &countingBody{ReadCloser: request.Body, sent: func(encoded int64) { sent(min(encoded/4*3, part.Size())) }}
-			return client.Do(request)
-		})
 	}
 }
 

@@ -41,6 +41,11 @@ func tagTaken(r Reference) *diag.Error {
 		Then("push under a new tag")
 }
 
+func inaccessible(r Reference, reason error) *diag.Error {
+	return diag.New("image-inaccessible", "ECR will not serve %s", r).With(reason.Error()).
+		Then("restore the image if it is archived, or check the repository's key and pull-through rule")
+}
+
 func corrupt(name, format string, args ...any) *diag.Error {
 	return diag.Input("image-corrupt", "%s is damaged: %s", name, fmt.Sprintf(format, args...)).Then("build, save or download the image again")
 }

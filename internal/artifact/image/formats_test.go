@@ -81,7 +81,7 @@ func TestReferences(t *testing.T) {
 		"dkr.ecr.eu-west-1.amazonaws.com":             {Region: "eu-west-1"},
 		"dkr.ecr.cn-north-1.amazonaws.com.cn":         {Region: "cn-north-1"},
 		"dkr.ecr-fips.us-gov-west-1.amazonaws.com":    {Region: "us-gov-west-1", FIPS: true},
-		"dkr-ecr.us-east-2.on.aws":                    {Region: "us-east-2"},
+		"dkr-ecr.us-east-2.on.aws":                    {Region: "us-east-2", DualStack: true},
 		"dkr.ecr.us-isob-east-1.sc2s.sgov.gov":        {Region: "us-isob-east-1"},
 		"dkr.ecr.eusc-de-east-1.amazonaws.eu":         {Region: "eusc-de-east-1"},
 		"dkr.ecr.eu-west-1.amazonaws.com.example.com": {},

@@ -2,7 +2,6 @@ package image
 
 import (
 	"context"
-	"io"
 	"slices"
 	"strings"
 
@@ -44,27 +43,6 @@ type bundle struct {
 	manifest manifest
 	blobs    []blob
 	children []*bundle
-}
-
-// blob is a layer or a configuration.
-type blob struct {
-	descriptor
-	// owner is the Name of its image.
-	owner string
-	// origin is the repository that holds it, if it comes from one.
-	origin Reference
-	// open is called only if the destination lacks the blob, and may be slow.
-	open func(context.Context) (content, error)
-}
-
-// content is bytes on this machine.
-type content struct {
-	*io.SectionReader
-	close func()
-}
-
-func contentOf(data []byte) content {
-	return content{io.NewSectionReader(strings.NewReader(string(data)), 0, int64(len(data))), func() {}}
 }
 
 // Open finds the image that source names: oci:DIR[:NAME], docker-archive:FILE[:NAME],
@@ -119,8 +97,11 @@ func (i *Image) For(ctx context.Context, platform Platform) (*Image, error) {
 		return nil, err
 	}
 	member.Source = i.Source
-	// The member's own configuration has the last word over the index's label.
-	return member.For(ctx, Platform{OS: platform.OS, Architecture: platform.Architecture})
+	// The member's own configuration has the last word over the index's label, but often leaves the variant out.
+	if member.members == nil {
+		platform.Variant = ""
+	}
+	return member.For(ctx, platform)
 }
 
 // walk lists b's manifests, children first, and its blobs, each once.

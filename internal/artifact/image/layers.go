@@ -39,12 +39,8 @@ func (c *Client) bundleOf(ctx context.Context, owner string, config []byte, laye
 	return &bundle{manifest: m, blobs: append([]blob{blobIn(owner, m.Config, config)}, blobs...)}, nil
 }
 
-func blobIn(owner string, d descriptor, data []byte) blob {
-	return blob{descriptor: d, owner: owner, open: func(context.Context) (content, error) { return contentOf(data), nil }}
-}
-
 func (c *Client) blobOf(ctx context.Context, layer savedLayer) (blob, error) {
-	if startsWith(layer.content, gzipMagic) || startsWith(layer.content, zstdMagic) {
+	if packingOf(layer.content) != "" {
 		d, err := layer.describe(ctx)
 		return blob{descriptor: d, owner: layer.owner, open: func(context.Context) (content, error) { return content{layer.content, func() {}}, nil }}, err
 	}
@@ -100,22 +96,13 @@ func (l savedLayer) describe(ctx context.Context) (descriptor, error) {
 	task := report.Start(ctx, "checking layer %s", short(l.diffID))
 	defer task.End()
 	task.Total(l.content.Size())
-	d := descriptor{MediaType: types.DockerLayer, Size: l.content.Size()}
+	d := descriptor{MediaType: packingOf(l.content), Size: l.content.Size()}
 	packed, plain := sha256.New(), sha256.New()
 	from := io.TeeReader(interruptible{ctx, io.NewSectionReader(l.content, 0, d.Size)}, io.MultiWriter(packed, meter{task}))
-	var err error
-	if startsWith(l.content, zstdMagic) {
-		d.MediaType = types.OCILayerZStd
-		var unpacked *zstd.Decoder
-		if unpacked, err = zstd.NewReader(from, zstd.WithDecoderConcurrency(1)); err == nil {
-			defer unpacked.Close()
-			_, err = io.Copy(plain, unpacked)
-		}
-	} else {
-		var unpacked *gzip.Reader
-		if unpacked, err = gzip.NewReader(from); err == nil {
-			_, err = io.Copy(plain, unpacked)
-		}
+	unpacked, err := unpack(d.MediaType, from)
+	if err == nil {
+		defer unpacked.Close()
+		_, err = io.Copy(plain, unpacked)
 	}
 	switch {
 	case ctx.Err() != nil:
@@ -129,23 +116,26 @@ func (l savedLayer) describe(ctx context.Context) (descriptor, error) {
 	return d, nil
 }
 
-// meter counts what is written to it as a task's progress.
-type meter struct{ task *report.Task }
-
-func (m meter) Write(p []byte) (int, error) {
-	m.task.Add(int64(len(p)))
-	return len(p), nil
-}
-
-// interruptible is a reader of local bytes that stops when its context ends.
-type interruptible struct {
-	ctx  context.Context
-	from io.Reader
-}
-
-func (r interruptible) Read(p []byte) (int, error) {
-	if err := r.ctx.Err(); err != nil {
-		return 0, err
+// packingOf tells how bytes are compressed, as the media type that a layer of them would have, or "" if they are not.
+func packingOf(from io.ReaderAt) types.MediaType {
+	var start [4]byte
+	_, _ = from.ReadAt(start[:], 0)
+	switch {
+	case start[0] == 0x1f && start[1] == 0x8b:
+		return types.DockerLayer
+	case start == [4]byte{0x28, 0xb5, 0x2f, 0xfd}:
+		return types.OCILayerZStd
 	}
-	return r.from.Read(p)
+	return ""
+}
+
+func unpack(packing types.MediaType, from io.Reader) (io.ReadCloser, error) {
+	if packing != types.OCILayerZStd {
+		return gzip.NewReader(from)
+	}
+	decoder, err := zstd.NewReader(from, zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		return nil, err
+	}
+	return decoder.IOReadCloser(), nil
 }

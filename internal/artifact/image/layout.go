@@ -50,18 +50,6 @@ func splitChoice(text string) (path, choice string) {
 	return text, ""
 }
 
-func openFile(path string) (content, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return content{}, err
-	}
-	info, err := file.Stat()
-	if err != nil {
-		return content{}, errors.Join(err, file.Close())
-	}
-	return content{io.NewSectionReader(file, 0, info.Size()), func() { _ = file.Close() }}, nil
-}
-
 // open returns the image that choice names by tag or digest, or else the only one.
 func (l layout) open(ctx context.Context, choice string) (*Image, error) {
 	raw, err := l.readFile("index.json")

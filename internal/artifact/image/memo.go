@@ -22,7 +22,7 @@ func (t turn) take(ctx context.Context) error {
 func (t turn) release() { <-t }
 
 // memo makes each value once, however many ask at the same time. A failure is not kept.
-type memo[K comparable, V any] struct{ entries sync.Map }
+type memo[V any] struct{ entries sync.Map }
 
 type memoEntry[V any] struct {
 	turn  turn
@@ -30,7 +30,7 @@ type memoEntry[V any] struct {
 	value V
 }
 
-func (m *memo[K, V]) get(ctx context.Context, key K, create func() (V, error)) (value V, err error) {
+func (m *memo[V]) get(ctx context.Context, key string, create func() (V, error)) (value V, err error) {
 	stored, _ := m.entries.LoadOrStore(key, &memoEntry[V]{turn: newTurn()})
 	entry := stored.(*memoEntry[V])
 	if err := entry.turn.take(ctx); err != nil {

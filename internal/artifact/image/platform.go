@@ -42,8 +42,8 @@ func (p Platform) String() string {
 	return strings.TrimSuffix(p.OS+"/"+p.Architecture+"/"+p.Variant, "/")
 }
 
-// Satisfies reports whether an image for p will do where want is asked for.
-func (p Platform) Satisfies(want Platform) bool {
+// satisfies reports whether an image for p will do where want is asked for.
+func (p Platform) satisfies(want Platform) bool {
 	return want == Platform{} || p.OS == want.OS && Linux(p.Architecture).Architecture == want.Architecture && p.Architecture != "" &&
 		(want.Variant == "" || p.level() == want.level())
 }
@@ -61,9 +61,9 @@ func (p Platform) runnable() bool { return p.OS != "" && p.OS != "unknown" }
 
 // choose returns the position of the best platform for want.
 func choose(name string, have []Platform, want Platform) (int, error) {
-	at := slices.IndexFunc(have, func(p Platform) bool { return p.Satisfies(want) && p.level() == want.level() })
+	at := slices.IndexFunc(have, func(p Platform) bool { return p.satisfies(want) && p.level() == want.level() })
 	if at < 0 {
-		at = slices.IndexFunc(have, func(p Platform) bool { return p.Satisfies(want) })
+		at = slices.IndexFunc(have, func(p Platform) bool { return p.satisfies(want) })
 	}
 	if at >= 0 {
 		return at, nil

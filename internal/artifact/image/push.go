@@ -4,19 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"slices"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/wait"
 )
-
-// parallelBlobs is how many of an image's blobs are worked on at once.
-const parallelBlobs = 6
 
 // errLacksParts is inside a registry's refusal of a manifest whose blobs or members it cannot see.
 var errLacksParts = errors.New("the manifest's parts are missing")
@@ -114,16 +109,6 @@ func tagsFor(to Reference, digest string, keep bool) []string {
 	return slices.DeleteFunc([]string{KeepTag(digest), to.Tag}, func(tag string) bool { return tag == "" })
 }
 
-// Copy pushes an image from one repository to another, or within one. Its
-// digest stays the same, unless o picks it out of an index.
-func (c *Client) Copy(ctx context.Context, from, to Reference, o PushOptions) (Pushed, error) {
-	img, err := c.openRemote(ctx, from)
-	if err != nil {
-		return Pushed{}, err
-	}
-	return c.Push(ctx, img, to, o)
-}
-
 // Tag points tag at the image that r names, unless it already does.
 func (c *Client) Tag(ctx context.Context, r Reference, tag string) error {
 	if err := CheckTag(tag); err != nil {
@@ -154,6 +139,9 @@ func (c *Client) digestAt(ctx context.Context, repo repository, r Reference, ver
 		// What cannot be served, such as an archived image, must not stop the push of another. Reading back finds it out if it is this one.
 		case errors.Is(err, ErrNotFound) || diag.CodeOf(err) == "image-inaccessible":
 			return nil
+		// Artifactory forbids what it does not have. A true denial shows at the next request.
+		case refused(err, http.StatusForbidden):
+			return nil
 		case m.digest != "": // even if it is of a kind that cannot be parsed
 			digest = m.digest
 			return nil
@@ -163,123 +151,44 @@ func (c *Client) digestAt(ctx context.Context, repo repository, r Reference, ver
 	return digest, err
 }
 
-// lacking returns the blobs that the repository does not have.
-func (c *Client) lacking(ctx context.Context, repo repository, r Reference, blobs []blob) ([]blob, error) {
-	var there sync.Map
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelBlobs)
-	for batch := range slices.Chunk(blobs, repo.batchSize()) {
-		group.Go(func() error {
-			return c.call(ctx, r, "looking for layer "+short(batch[0].Digest), func(ctx context.Context) error {
-				found, err := repo.has(ctx, batch...)
-				for _, digest := range found {
-					there.Store(digest, true)
-				}
-				return err
-			})
-		})
-	}
-	err := group.Wait()
-	return slices.DeleteFunc(slices.Clone(blobs), func(b blob) bool {
-		_, found := there.Load(b.Digest)
-		return found
-	}), err
-}
-
-func (c *Client) sendBlobs(ctx context.Context, repo repository, name string, to Reference, blobs []blob) (sentBytes int64, err error) {
-	total := len(blobs)
-	if blobs, err = c.lacking(ctx, repo, to, blobs); err != nil {
-		return 0, err
-	}
-	if len(blobs) == 0 {
-		return 0, nil
-	}
-	// The largest decides when the push ends, so it starts first.
-	slices.SortStableFunc(blobs, func(a, b blob) int { return cmp.Compare(b.Size, a.Size) })
-	var size int64
-	for _, b := range blobs {
-		size += b.Size
-	}
-	report.Info(ctx, "pushing %s to %s: %d of %s, %s", name, to.Repository(), len(blobs), diag.Count(total, "blob"), report.Size(size))
-
-	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelBlobs)
-	for _, b := range blobs {
-		group.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			sent, err := c.sendBlob(ctx, repo, to, b)
-			if sent {
-				mu.Lock()
-				defer mu.Unlock()
-				sentBytes += b.Size
-			}
-			return err
-		})
-	}
-	err = group.Wait()
-	return sentBytes, err
-}
-
 // putManifest writes m, and returns once the registry serves it back.
-func (c *Client) putManifest(ctx context.Context, repo repository, r Reference, m manifest, tag string) (err error) {
-	target := r.WithDigest(m.digest)
-	if tag != "" {
-		target = r.WithTag(tag)
+func (c *Client) putManifest(ctx context.Context, repo repository, r Reference, m manifest, tag string) error {
+	target := r.at(cmp.Or(tag, m.digest))
+	mayBeThere := tag == ""
+	refusal := c.call(ctx, r, "writing the manifest of "+target.String(), func(ctx context.Context) error {
+		if mayBeThere {
+			if there, err := repo.manifest(ctx, target.version()); isFault(err) || err == nil && there.digest == m.digest {
+				return err
+			}
+		}
+		mayBeThere = true // if the reply is lost
+		err := repo.putManifest(ctx, m, tag)
+		if errors.Is(err, errLacksParts) {
+			return wait.Lagging(err)
+		}
+		return err
+	})
+	// An immutable tag is no failure if it already holds m.
+	if refusal != nil && diag.CodeOf(refusal) != "tag-immutable" {
+		return refusal
 	}
-	written, tried := false, tag == ""
-	defer func() {
-		if err == nil {
-			c.written.Store(target, true)
-			c.written.Store(r.WithDigest(m.digest), true)
-			c.written.Store(r.WithTag(""), true)
-		}
-	}()
-	return c.call(ctx, r, "writing the manifest of "+target.String(), func(ctx context.Context) error {
-		// After a lost reply the write may have happened, and an immutable tag would refuse a second.
-		if tried && !written {
-			there, err := repo.manifest(ctx, target.version())
-			if err == nil && there.digest == m.digest {
-				return nil
-			} else if _, passing := errors.AsType[*fault](err); passing {
-				return err
-			}
-		}
-		if !written {
-			tried = true
-			err := repo.putManifest(ctx, m, tag)
-			if errors.Is(err, errLacksParts) {
-				return wait.Lagging(err)
-			} else if err != nil && diag.CodeOf(err) != "tag-immutable" {
-				return err
-			}
-			written = true
-			if err != nil {
-				return c.sameOrTaken(ctx, repo, target, m, err)
-			}
-		}
+	return c.call(ctx, r, "reading back "+target.String(), func(ctx context.Context) error {
 		there, err := repo.manifest(ctx, target.version())
-		if err != nil && !errors.Is(err, ErrNotFound) || err == nil && there.digest == m.digest {
+		switch {
+		case err != nil && !errors.Is(err, ErrNotFound):
 			return err
+		case there.digest == m.digest:
+			for _, made := range []Reference{target, r.WithDigest(m.digest), r.WithTag("")} {
+				c.written.Store(made, true)
+			}
+			return nil
+		case refusal != nil && err == nil:
+			return diag.From(refusal).With("it holds "+there.digest, "this is  "+m.digest)
+		case refusal != nil:
+			return wait.Lagging(refusal)
 		}
 		return wait.Lagging(diag.New("push-unconfirmed", "%s accepted %s, but does not serve it back", r.Host, target).
 			With("pushed "+m.digest, "serves "+cmp.Or(there.digest, "nothing")).
 			Then("check whether another job pushes the same tag, or the registry rewrites manifests"))
-	})
-}
-
-// sameOrTaken settles a refusal to move an immutable tag, which is no failure if the tag already holds m.
-func (c *Client) sameOrTaken(ctx context.Context, repo repository, target Reference, m manifest, refusal error) error {
-	return c.call(ctx, target, "reading "+target.String(), func(ctx context.Context) error {
-		there, err := repo.manifest(ctx, target.version())
-		switch {
-		case errors.Is(err, ErrNotFound):
-			return wait.Lagging(refusal)
-		case err != nil || there.digest == m.digest:
-			return err
-		}
-		return diag.From(refusal).With("it holds "+there.digest, "this is  "+m.digest)
 	})
 }

@@ -29,8 +29,8 @@ var patterns = sync.OnceValue(func() grammar {
 		path:   regexp.MustCompile(`^` + component + `(?:/` + component + `)*$`),
 		tag:    regexp.MustCompile(`^\w[\w.-]{0,127}$`),
 		digest: regexp.MustCompile(`^sha256:[0-9a-f]{64}$`),
-		ecrHost: regexp.MustCompile(`^([0-9]{12})\.dkr[.-]ecr(-fips)?\.([a-z]+(?:-[a-z]+)+-[0-9]+)\.` +
-			`(?:amazonaws\.(?:com|com\.cn|eu)|on\.aws|on\.amazonwebservices\.com\.cn|c2s\.ic\.gov|sc2s\.sgov\.gov|cloud\.adc-e\.uk|csp\.hci\.ic\.gov)$`),
+		ecrHost: regexp.MustCompile(`^([0-9]{12})\.dkr([.-])ecr(-fips)?\.([a-z]+(?:-[a-z]+)+-[0-9]+)\.` +
+			`(?:amazonaws\.(?:com|com\.cn|eu)|on\.aws|on\.amazonwebservices\.(?:com\.cn|eu)|c2s\.ic\.gov|sc2s\.sgov\.gov|cloud\.adc-e\.uk|csp\.hci\.ic\.gov)$`),
 	}
 })
 
@@ -119,13 +119,21 @@ func (r Reference) WithTag(tag string) Reference {
 	return Reference{Host: r.Host, Path: r.Path, Tag: tag}
 }
 
+// at is the same repository with a version: a tag or a digest.
+func (r Reference) at(version string) Reference {
+	if isDigest(version) {
+		return r.WithDigest(version)
+	}
+	return r.WithTag(version)
+}
+
 // version is what a registry looks the image up by.
 func (r Reference) version() string { return cmp.Or(r.Digest, r.Tag, defaultTag) }
 
 // ECRRegistry is what the host of a private ECR registry says.
 type ECRRegistry struct {
 	Account, Region string
-	FIPS            bool
+	FIPS, DualStack bool
 }
 
 // ECR reports whether r is in a private ECR registry, in any partition.
@@ -134,7 +142,7 @@ func (r Reference) ECR() (ECRRegistry, bool) {
 	if parts == nil {
 		return ECRRegistry{}, false
 	}
-	return ECRRegistry{Account: parts[1], FIPS: parts[2] != "", Region: parts[3]}, true
+	return ECRRegistry{Account: parts[1], DualStack: parts[2] == "-", FIPS: parts[3] != "", Region: parts[4]}, true
 }
 
 // KeepTag is the tag that a deployed image gets, since lifecycle rules expire untagged ones.

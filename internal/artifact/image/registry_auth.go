@@ -204,7 +204,7 @@ func (a *authenticator) exchange(ctx context.Context, base *url.URL, asked chall
 	}
 	if reply.StatusCode != http.StatusOK {
 		err := refusalIn(reply)
-		if _, passing := errors.AsType[*fault](err); passing {
+		if isFault(err) {
 			return grant{}, err
 		}
 		return grant{}, a.denied("gave no token for "+strings.Join(scopes, " and "), err)
@@ -229,7 +229,7 @@ func (a *authenticator) exchange(ctx context.Context, base *url.URL, asked chall
 func (a *authenticator) denied(what string, cause error) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	err := diag.New("registry-denied", "%s %s", a.host, what).With(cause.Error()).Because(ErrDenied)
+	err := diag.New("registry-denied", "%s %s", a.host, what).With(cause.Error()).Because(ErrDenied).Because(cause)
 	switch {
 	case a.sandbox:
 		return err.With("--sandbox reads no credentials").Then("use a public image, or one on this machine")

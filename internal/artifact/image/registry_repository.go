@@ -1,10 +1,9 @@
 package image
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -38,7 +37,7 @@ func (r *v2Repository) do(ctx context.Context, q request) (*http.Response, error
 // explain gives a lasting refusal its message.
 func (r *v2Repository) explain(err error) error {
 	_, isRefusal := errors.AsType[*refusal](err)
-	if _, passing := errors.AsType[*fault](err); passing || !isRefusal {
+	if isFault(err) || !isRefusal {
 		return err
 	}
 	act := "a pull from " + r.name.Path
@@ -55,10 +54,7 @@ func (r *v2Repository) explain(err error) error {
 }
 
 func (r *v2Repository) manifest(ctx context.Context, version string) (manifest, error) {
-	wanted := r.name.WithTag(version)
-	if isDigest(version) {
-		wanted = r.name.WithDigest(version)
-	}
+	wanted := r.name.at(version)
 	reply, err := r.do(ctx, request{method: http.MethodGet, target: r.path("manifests/" + version), header: http.Header{"Accept": {acceptedManifests}}})
 	if refused(err, http.StatusNotFound) && !refusedWith(err, "NAME_UNKNOWN") {
 		return manifest{}, notFound(wanted)
@@ -74,14 +70,10 @@ func (r *v2Repository) manifest(ctx context.Context, version string) (manifest, 
 }
 
 func (r *v2Repository) putManifest(ctx context.Context, m manifest, tag string) error {
-	version := tag
-	if tag == "" {
-		version = m.digest
-	}
 	// A registry looks up every blob before it answers.
 	reply, err := r.do(cloud.SlowReply(ctx, 2*r.registry.stall), request{
-		method: http.MethodPut, target: r.path("manifests/" + version), header: http.Header{"Content-Type": {string(m.MediaType)}},
-		size: int64(len(m.raw)), body: func() io.ReadCloser { return io.NopCloser(bytes.NewReader(m.raw)) },
+		method: http.MethodPut, target: r.path("manifests/" + cmp.Or(tag, m.digest)), header: http.Header{"Content-Type": {string(m.MediaType)}},
+		body: contentOf(m.raw).SectionReader,
 	})
 	if err == nil {
 		discard(reply)
@@ -120,18 +112,4 @@ func (r *v2Repository) download(ctx context.Context, digest string, offset int64
 		return nil, 0, r.explain(err)
 	}
 	return reply.Body, startOf(reply, offset), nil
-}
-
-func rangeFrom(offset int64) http.Header {
-	if offset == 0 {
-		return http.Header{}
-	}
-	return http.Header{"Range": {fmt.Sprintf("bytes=%d-", offset)}}
-}
-
-func startOf(reply *http.Response, asked int64) int64 {
-	if reply.StatusCode == http.StatusPartialContent {
-		return asked
-	}
-	return 0
 }

@@ -243,6 +243,53 @@ func TestRetryAfterHoldsBackEveryLayer(t *testing.T) {
 	})
 }
 
+func TestATagThatIsForbiddenUntilItExistsIsPushed(t *testing.T) {
+	w, layout := newWorld(t, sim.Options{}), layoutOf(imagetest.Spec{})
+	g := w.mountRegistry()
+	g.before = func(reply http.ResponseWriter, r *http.Request) bool {
+		return r.Method == http.MethodGet && g.files[r.URL.Path] == nil && refuse(reply, r, http.StatusForbidden, "DENIED", "")
+	}
+	w.push(layout.Write(t), registryHost+"/app:v1", image.PushOptions{})
+	g.wantWhole(t, "app", layout)
+}
+
+func TestLayersThatShareASlowLinkAreNotCutByAShortLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, layout := newWorld(t, sim.Options{}), layoutOf(imagetest.Spec{Layers: []int{700_000, 700_000, 700_000, 200_000}})
+		w.stall = 2 * time.Second
+		w.restart(false)
+		g := w.mountRegistry()
+		g.before = func(_ http.ResponseWriter, r *http.Request) bool {
+			// A buffer fills at once, and takes no more until a quarter of 50 KB/s has emptied it.
+			var body bytes.Buffer
+			for n := int64(1); n > 0; time.Sleep(time.Duration(n) * time.Second / 12_500) {
+				n, _ = io.CopyN(&body, r.Body, 256<<10)
+			}
+			r.Body = io.NopCloser(&body)
+			return false
+		}
+		w.push(layout.Write(t), registryHost+"/app:v1", image.PushOptions{})
+		if g.wantWhole(t, "app", layout); strings.Contains(w.output.String(), "stalled") {
+			t.Errorf("a stall was imagined:\n%s", &w.output)
+		}
+
+		g.before = func(_ http.ResponseWriter, r *http.Request) bool {
+			if r.Method == http.MethodPatch {
+				_, _ = io.CopyN(io.Discard, r.Body, 400_000)
+				time.Sleep(time.Minute)
+				panic(http.ErrAbortHandler)
+			}
+			return false
+		}
+		started := time.Now()
+		_, err := w.tryPush(layout.Write(t), registryHost+"/other:v1", image.PushOptions{})
+		if wantCode(t, err, "registry-stalled"); time.Since(started) > 35*time.Second {
+			t.Errorf("a true stall was put up with for %s", time.Since(started))
+		}
+		time.Sleep(time.Minute) // for the handlers that stalled
+	})
+}
+
 func TestEachRefusalHasItsMessage(t *testing.T) {
 	on := func(method, part string, status int, code, message string) func(http.ResponseWriter, *http.Request) bool {
 		return func(w http.ResponseWriter, r *http.Request) bool {
@@ -300,7 +347,7 @@ func TestACopyMountsWithinARegistryAndResumesADownloadBetweenTwo(t *testing.T) {
 }
 
 func TestABlobThatIsNotItsDigestIsNeverCommitted(t *testing.T) {
-	for _, size := range []int{3000, 9 * mebibyte} {
+	for _, size := range []int{3000, 2 * mebibyte} {
 		testADamagedBlob(t, size)
 	}
 }

@@ -54,7 +54,7 @@ func (u *v2Upload) locate(ctx context.Context) (int64, error) {
 		return 0, u.begin(ctx)
 	}
 	reply, err := u.repo.do(ctx, request{method: http.MethodGet, target: u.location.String()})
-	if _, passing := errors.AsType[*fault](err); passing && !refused(err, http.StatusInternalServerError) {
+	if isFault(err) && !refused(err, http.StatusInternalServerError) {
 		return 0, err
 	} else if err != nil {
 		return 0, u.begin(ctx)
@@ -76,7 +76,7 @@ func (u *v2Upload) begin(ctx context.Context) error {
 		q.scopes = []string{"repository:" + u.blob.origin.Path + ":pull"}
 	}
 	reply, err := u.repo.do(ctx, q)
-	if _, passing := errors.AsType[*fault](err); err != nil && !passing && !u.noMount {
+	if err != nil && !isFault(err) && !u.noMount {
 		u.noMount = true
 		return u.begin(ctx)
 	} else if refused(err, http.StatusNotFound) {
@@ -124,16 +124,14 @@ func (u *v2Upload) send(ctx context.Context, from io.ReaderAt, offset int64, sen
 	// A proxy that buffers the chunk passes it on only at the end, and storage may be slow to take it.
 	patience := commitPatience(u.repo.registry.stall/2, size)
 	if !isPart && u.most == mostChunk { // nothing has been cut yet, so silence is more likely a slow link
-		patience = max(patience, drainPatience(size))
+		// A small blob vanishes whole into buffers, where no progress can be seen.
+		patience = max(patience, cloud.DrainTime(size))
 	}
-	reply, err := u.repo.do(cloud.SlowReply(ctx, patience), request{
-		method: http.MethodPatch, target: u.location.String(), header: header, size: size,
-		body: func() io.ReadCloser {
-			return &countingBody{ReadCloser: io.NopCloser(io.NewSectionReader(from, offset, size)), sent: sent}
-		},
+	reply, err := u.repo.do(cloud.SlowReply(cloud.Progress(ctx, sent), patience), request{
+		method: http.MethodPatch, target: u.location.String(), header: header, body: io.NewSectionReader(from, offset, size),
 	})
 	if err != nil {
-		return 0, u.recover(err, size, isPart)
+		return 0, u.adapt(err, size, isPart)
 	}
 	discard(reply)
 	if received, ok := receivedIn(reply); ok && isPart && received != offset+size {
@@ -147,17 +145,17 @@ func (u *v2Upload) send(ctx context.Context, from io.ReaderAt, offset int64, sen
 	return offset + size, u.follow(reply)
 }
 
-// recover changes whatever might let the next attempt at a chunk do better.
-func (u *v2Upload) recover(err error, size int64, isPart bool) error {
-	passing, isFault := errors.AsType[*fault](err)
+// adapt changes whatever might let the next attempt at a chunk do better.
+func (u *v2Upload) adapt(err error, size int64, isPart bool) error {
+	passing, mayPass := errors.AsType[*fault](err)
 	tooLarge := refused(err, http.StatusRequestEntityTooLarge) && size > u.least && !u.whole
 	switch {
-	case isFault && passing.cut || tooLarge:
+	case mayPass && passing.cut || tooLarge:
 		u.most = max(min(u.most, size/4), u.least)
 		u.chunk = min(u.chunk, u.most)
 		u.repo.registry.chunk.Store(0)
 		return &fault{error: err}
-	case isFault:
+	case mayPass:
 		return err
 	case refused(err, http.StatusNotFound) || refusedWith(err, "BLOB_UPLOAD_UNKNOWN"):
 		u.location = nil

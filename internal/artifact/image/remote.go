@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
-	"io/fs"
 	"slices"
 
 	"github.com/firstgo-dev/firstgo/internal/report"
@@ -170,7 +169,7 @@ func (r remote) download(ctx context.Context, d descriptor, to io.Writer) error 
 			n, err = io.CopyN(io.MultiWriter(to, sum, meter{task}), body, d.Size-offset)
 		}
 		offset += n
-		if _, disk := errors.AsType[*fs.PathError](err); err == nil || disk || ctx.Err() != nil {
+		if err == nil || onDisk(err) || ctx.Err() != nil {
 			return n > 0, err
 		}
 		report.Warn(ctx, "%s: %v; resuming at %s", label, err, report.Size(offset))

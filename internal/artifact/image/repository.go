@@ -2,7 +2,9 @@ package image
 
 import (
 	"context"
+	"errors"
 	"io"
+	"time"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
 )
@@ -33,6 +35,14 @@ type upload interface {
 	commit(context.Context) error
 }
 
+var errMounted = errors.New("the registry already has the blob")
+
+// commitPatience is how long a registry may take over a blob's last step, in which it may read or copy it all.
+func commitPatience(stall time.Duration, size int64) time.Duration {
+	const bytesPerSecond = 20 << 20
+	return 2*stall + time.Duration(size/bytesPerSecond)*time.Second
+}
+
 type access bool
 
 const (
@@ -43,13 +53,12 @@ const (
 func (c *Client) repository(ctx context.Context, r Reference, mode access) (repository, error) {
 	r = r.WithTag("")
 	if registry, ok := r.ECR(); ok {
-		api, err := c.ecrIn(ctx, registry)
-		return &ecrRepository{api: api, name: r, account: registry.Account, downloads: c.aws.HTTP(), stall: c.stall}, err
+		return c.ecrRepository(ctx, r, registry)
 	}
 	if c.sandbox && mode == writing {
 		return nil, diag.Input("sandbox-registry", "%s is a real registry, and --sandbox writes to none", r.Host).
 			Then("push to an ECR repository, which the sandbox simulates")
 	}
-	host, err := c.registries.get(ctx, r.Host, func() (*registry, error) { return newRegistry(r.Host, c.shared), nil })
-	return &v2Repository{registry: host, name: r, mode: mode}, err
+	host, _ := c.registries.LoadOrStore(r.Host, newRegistry(r.Host, c.shared))
+	return &v2Repository{registry: host.(*registry), name: r, mode: mode}, nil
 }

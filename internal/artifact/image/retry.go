@@ -36,6 +36,11 @@ type fault struct {
 
 func (f *fault) Unwrap() error { return f.error }
 
+func isFault(err error) bool {
+	_, is := errors.AsType[*fault](err)
+	return is
+}
+
 // patience is how long faults are put up with when nothing gets further.
 func (s *shared) patience() time.Duration { return max(5*s.stall, 15*time.Second) }
 
@@ -77,6 +82,9 @@ func (s *shared) retry(ctx context.Context, r Reference, doing string, attempt f
 		again := wait.After(passing.after, err)
 		if faults++; further || faults == 1 {
 			faults, stuckSince, again = 1, time.Now(), wait.Progressed(again)
+			if stall, ok := errors.AsType[*cloud.StallError](err); ok {
+				stuckSince = stuckSince.Add(-stall.For)
+			}
 		}
 		if passing.after > maxRetryAfter || faults >= leastAttempts && time.Since(stuckSince) >= s.patience() {
 			return err

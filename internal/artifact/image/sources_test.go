@@ -1,14 +1,20 @@
 package image_test
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/image"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
@@ -124,6 +130,7 @@ func TestEachFormOfArchiveIsRead(t *testing.T) {
 	flat["index.json"] = flat[imagetest.BlobPath(multi.Digest)]
 	for name, c := range map[string]struct{ source, want string }{
 		"gzipped":               {archiveOf(t, imagetest.Gzip(img.Archive())), plain},
+		"in zstd":               {archiveOf(t, zstdOf(img.Archive())), plain},
 		"chosen by name":        {several + ":docker.io/library/app:v1", plain},
 		"an OCI archive":        {archiveOf(t, imagetest.Tar(multi.Files)), multi.Digest},
 		"with more platforms":   {archiveOf(t, imagetest.Tar(withList)), multi.Digest},
@@ -144,6 +151,49 @@ func TestEachFormOfArchiveIsRead(t *testing.T) {
 	w.restart(false)
 	if pushed := w.push(archiveOf(t, imagetest.Tar(packed)), ecrHost+"/app", image.PushOptions{}); w.compressions() != before || !pushed.Wrote {
 		t.Errorf("compressed layers were not sent as they are: %+v", pushed)
+	}
+}
+
+func zstdOf(content []byte) []byte {
+	return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))).EncodeAll(content, nil)
+}
+
+func TestAZstdLayerGoesAsItIsUnderAnOCIManifest(t *testing.T) {
+	w, img := newWorld(t, sim.Options{}), imagetest.Random(imagetest.Spec{})
+	// As in zstd:chunked, whose table of contents follows in a frame that readers skip.
+	packed := append(zstdOf(img.Layers[0]), 0x50, 0x2a, 0x4d, 0x18, 3, 0, 0, 0, 't', 'o', 'c')
+	files := img.Files()
+	files[imagetest.BlobPath(imagetest.Digest(img.Layers[0]))] = string(packed)
+	g := w.mountRegistry()
+	w.push(archiveOf(t, imagetest.Tar(files)), registryHost+"/app:v1", image.PushOptions{})
+
+	m := must(v1.ParseManifest(bytes.NewReader(g.files["/v2/app/manifests/v1"])))
+	if got := []types.MediaType{m.MediaType, m.Config.MediaType, m.Layers[0].MediaType, m.Layers[1].MediaType}; !slices.Equal(got,
+		[]types.MediaType{types.OCIManifestSchema1, types.OCIConfigJSON, types.OCILayerZStd, types.OCILayer}) {
+		t.Errorf("the types are %v", got)
+	}
+	if !bytes.Equal(g.files["/v2/app/blobs/"+m.Layers[0].Digest.String()], packed) {
+		t.Error("the layer was changed")
+	}
+	w.wantInECR(ecrHost+"/app:v1", w.push(registryHost+"/app:v1", ecrHost+"/app:v1", image.PushOptions{}).Reference.Digest)
+}
+
+func TestAVariantIsPickedOutOfANestedIndex(t *testing.T) {
+	layout := twoPlatforms()
+	nest := func(index string) string {
+		layout.Files[imagetest.BlobPath(imagetest.Digest([]byte(index)))] = index
+		return fmt.Sprintf(`{"schemaVersion":2,"manifests":[{"digest":%q,"size":%d}]}`, imagetest.Digest([]byte(index)), len(index))
+	}
+	other := layoutOf(imagetest.Spec{Seed: "for newer processors"})
+	entry := func(l *imagetest.Layout, variant string) string {
+		digest := l.Members["amd64"]
+		return fmt.Sprintf(`{"digest":%q,"size":%d,"platform":{"os":"linux","architecture":"amd64","variant":%q}}`, digest, len(l.Files[imagetest.BlobPath(digest)]), variant)
+	}
+	maps.Copy(layout.Files, other.Files)
+	layout.Files["index.json"] = nest(nest(`{"schemaVersion":2,"manifests":[` + entry(layout, "") + "," + entry(other, "v3") + `]}`))
+	pushed := newWorld(t, sim.Options{}).push(layout.Write(t), ecrHost+"/app", image.PushOptions{Platform: must(image.ParsePlatform("linux/amd64/v3"))})
+	if pushed.Reference.Digest != other.Digest {
+		t.Errorf("got %s, want %s", pushed.Reference.Digest, other.Digest)
 	}
 }
 
@@ -173,6 +223,8 @@ func TestABadSourceIsRefusedBeforeAnyWrite(t *testing.T) {
 		"a missing layer":         {saved(layer, ""), "image-corrupt"},
 		"another layer":           {saved(layer, string(img.Layers[1])), "digest-mismatch"},
 		"another gzipped layer":   {saved(layer, string(imagetest.Gzip(img.Layers[1]))), "digest-mismatch"},
+		"another zstd layer":      {saved(layer, string(zstdOf(img.Layers[1]))), "digest-mismatch"},
+		"half a zstd layer":       {saved(layer, string(zstdOf(img.Layers[0])[:1000])), "image-corrupt"},
 		"another configuration":   {saved(imagetest.BlobPath(img.ID()), "{}"), "digest-mismatch"},
 		"a missing blob":          {laidOut(packedLayer, ""), "image-corrupt"},
 		"a short blob":            {laidOut(packedLayer, "short"), "image-corrupt"},

@@ -3,27 +3,79 @@ package image
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/firstgo-dev/firstgo/internal/cloud"
+	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/report"
 )
 
-var errMounted = errors.New("the registry already has the blob")
+// parallelBlobs is how many of an image's blobs are worked on at once. With more,
+// the largest gets too small a share of the link, and is left to finish alone.
+const parallelBlobs = 4
 
-// commitPatience is how long a registry may take over a blob's last step, in which it may read or copy it all.
-func commitPatience(stall time.Duration, size int64) time.Duration {
-	const bytesPerSecond = 20 << 20
-	return 2*stall + time.Duration(size/bytesPerSecond)*time.Second
+// lacking returns the blobs that the repository does not have.
+func (c *Client) lacking(ctx context.Context, repo repository, r Reference, blobs []blob) ([]blob, error) {
+	var there sync.Map
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(2 * parallelBlobs)
+	for batch := range slices.Chunk(blobs, repo.batchSize()) {
+		group.Go(func() error {
+			return c.call(ctx, r, "looking for layer "+short(batch[0].Digest), func(ctx context.Context) error {
+				found, err := repo.has(ctx, batch...)
+				for _, digest := range found {
+					there.Store(digest, true)
+				}
+				return err
+			})
+		})
+	}
+	err := group.Wait()
+	return slices.DeleteFunc(slices.Clone(blobs), func(b blob) bool {
+		_, found := there.Load(b.Digest)
+		return found
+	}), err
 }
 
-// drainPatience is how long a slow link may take to deliver a small blob, which
-// vanishes at once into buffers where no progress can be seen.
-func drainPatience(size int64) time.Duration {
-	const buffered, bytesPerSecond = 1 << 20, 40_000
-	return time.Duration(min(size, buffered)) * time.Second / bytesPerSecond
+// sendBlobs sends those that the repository lacks, and returns how many bytes that took.
+func (c *Client) sendBlobs(ctx context.Context, repo repository, name string, to Reference, blobs []blob) (int64, error) {
+	total := len(blobs)
+	blobs, err := c.lacking(ctx, repo, to, blobs)
+	if err != nil || len(blobs) == 0 {
+		return 0, err
+	}
+	// The largest decides when the push ends, so it starts first.
+	slices.SortStableFunc(blobs, func(a, b blob) int { return cmp.Compare(b.Size, a.Size) })
+	var size int64
+	for _, b := range blobs {
+		size += b.Size
+	}
+	report.Info(ctx, "pushing %s to %s: %d of %s, %s", name, to.Repository(), len(blobs), diag.Count(total, "blob"), report.Size(size))
+
+	var sentBytes atomic.Int64
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelBlobs)
+	for _, b := range blobs {
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			sent, err := c.sendBlob(ctx, repo, to, b)
+			if sent {
+				sentBytes.Add(b.Size)
+			}
+			return err
+		})
+	}
+	err = group.Wait()
+	return sentBytes.Load(), err
 }
 
 // transfer takes one blob to a repository.
@@ -40,7 +92,9 @@ type transfer struct {
 	furthest int64
 	// interrupted says that an attempt has failed.
 	interrupted bool
-	mounted     bool
+	// paceKnown says that silence is no longer put down to a slow link: a chunk has gone quickly, or has stalled for too long even so.
+	paceKnown bool
+	mounted   bool
 }
 
 // sendBlob reports whether it had to send the bytes.
@@ -55,7 +109,7 @@ func (c *Client) sendBlob(ctx context.Context, to repository, name Reference, b 
 	err = c.retry(ctx, name, "sending "+t.label, func(ctx context.Context) (bool, error) {
 		before := t.furthest
 		err := t.attempt(ctx)
-		if _, passing := errors.AsType[*fault](err); passing && ctx.Err() == nil {
+		if isFault(err) && ctx.Err() == nil {
 			t.interrupted = true
 			report.Warn(ctx, "%s: %v", t.label, err)
 		}
@@ -91,8 +145,7 @@ func (t *transfer) attempt(ctx context.Context) error {
 	}
 	t.announce(ctx, offset)
 	for t.furthest = max(t.furthest, offset); offset < t.blob.Size; t.furthest = max(t.furthest, offset) {
-		start := offset
-		if offset, err = t.upload.send(ctx, t.content, start, func(sent int64) { t.task.Set(start + sent) }); err != nil {
+		if offset, err = t.send(ctx, offset); err != nil {
 			return cmp.Or(t.stillReadable(), err)
 		}
 	}
@@ -101,6 +154,18 @@ func (t *transfer) attempt(ctx context.Context) error {
 		return cmp.Or(t.check(ctx), err)
 	}
 	return nil
+}
+
+// send sends one chunk, and returns the offset after it.
+func (t *transfer) send(ctx context.Context, offset int64) (int64, error) {
+	const quick = 1 << 20 // bytes a second
+	if !t.paceKnown {
+		ctx = cloud.SlowLink(ctx)
+	}
+	started := time.Now()
+	next, err := t.upload.send(ctx, t.content.SectionReader, offset, func(sent int64) { t.task.Set(min(offset+sent, t.blob.Size)) })
+	t.paceKnown = t.paceKnown || cloud.Stalled(err) || float64(next-offset) > quick*time.Since(started).Seconds()
+	return next, err
 }
 
 func (t *transfer) open(ctx context.Context) error {
@@ -112,8 +177,8 @@ func (t *transfer) open(ctx context.Context) error {
 		return err
 	}
 	t.content = &from
-	// Hashing a large blob here too would take more time than sending it does on a fast link.
-	if t.blob.Size <= firstChunk {
+	// The registry checks every blob, and hashing a large one here too takes longer than sending it on a fast link.
+	if t.blob.Size <= 1<<20 {
 		return t.check(ctx)
 	}
 	return nil
@@ -145,30 +210,4 @@ func (t *transfer) check(ctx context.Context) error {
 	}
 	t.checked = true
 	return t.blob.copyChecked(ctx, io.Discard, *t.content)
-}
-
-// copyChecked copies the blob's content, and fails if that is not what its digest says.
-func (b blob) copyChecked(ctx context.Context, to io.Writer, from content) error {
-	sum := sha256.New()
-	if _, err := io.Copy(io.MultiWriter(to, sum), interruptible{ctx, io.NewSectionReader(from, 0, b.Size)}); err != nil {
-		return err
-	}
-	if got := sumOf(sum); got != b.Digest {
-		return mismatch(b.owner, b.Digest, got)
-	}
-	return nil
-}
-
-// countingBody tells how much of a request's body has been read.
-type countingBody struct {
-	io.ReadCloser
-	count int64
-	sent  func(int64)
-}
-
-func (b *countingBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
-	b.count += int64(n)
-	b.sent(b.count)
-	return n, err
 }

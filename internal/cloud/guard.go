@@ -1,0 +1,154 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"time"
+)
+
+// DefaultStall is how long a request may move no byte before it is cut.
+const DefaultStall = 30 * time.Second
+
+// StallError says that a request was cut because nothing moved.
+type StallError struct {
+	Host string
+	For  time.Duration
+}
+
+func (e *StallError) Error() string {
+	return fmt.Sprintf("stalled: no byte moved to or from %s for %s", e.Host, e.For.Round(100*time.Millisecond))
+}
+
+type (
+	slowReplyKey struct{}
+	slowLinkKey  struct{}
+	progressKey  struct{}
+)
+
+// SlowReply gives requests made with the returned context up to limit to start
+// their reply, for a call that is slow by nature. Sending the request and
+// reading the reply stay under the stall limit.
+func SlowReply(ctx context.Context, limit time.Duration) context.Context {
+	return context.WithValue(ctx, slowReplyKey{}, limit)
+}
+
+// SlowLink is for uploads on a link whose pace is not known. Their first bytes
+// vanish into buffers, and a slow link is silent while it empties them, so a
+// short stall limit applies only once more has gone than buffers hold.
+func SlowLink(ctx context.Context) context.Context {
+	return context.WithValue(ctx, slowLinkKey{}, true)
+}
+
+// Progress has requests made with the returned context tell how much of their body has gone.
+func Progress(ctx context.Context, sent func(bytes int64)) context.Context {
+	return context.WithValue(ctx, progressKey{}, sent)
+}
+
+// Guard wraps next so that a request in which no byte has moved for limit fails
+// with a *StallError. A slow transfer that still moves is never cut.
+func Guard(next http.RoundTripper, limit time.Duration) http.RoundTripper {
+	return &guard{next: next, limit: cmp.Or(limit, DefaultStall)}
+}
+
+type guard struct {
+	next  http.RoundTripper
+	limit time.Duration
+}
+
+// CloseIdleConnections lets http.Client reach the transport below.
+func (g *guard) CloseIdleConnections() {
+	if closer, ok := g.next.(interface{ CloseIdleConnections() }); ok {
+		closer.CloseIdleConnections()
+	}
+}
+
+func (g *guard) RoundTrip(request *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancelCause(request.Context())
+	w := newWatchdog(ctx, request.URL.Host, g.limit, cancel)
+	request = request.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GotConn:      func(info httptrace.GotConnInfo) { w.connected(info.Conn) },
+		WroteRequest: func(httptrace.WroteRequestInfo) { w.sent() },
+	}))
+	if request.Body != nil && request.Body != http.NoBody {
+		progress, _ := ctx.Value(progressKey{}).(func(int64))
+		request.Body = &requestBody{ReadCloser: request.Body, watchdog: w, progress: progress}
+		if getBody := request.GetBody; getBody != nil {
+			request.GetBody = func() (io.ReadCloser, error) {
+				body, err := getBody()
+				if err != nil {
+					return nil, err
+				}
+				return &requestBody{ReadCloser: body, watchdog: w, progress: progress}, nil
+			}
+		}
+	}
+	response, err := g.next.RoundTrip(request)
+	if err != nil {
+		err = stallOr(ctx, err)
+		w.stop()
+		return nil, err
+	}
+	w.answered()
+	response.Body = &responseBody{ReadCloser: response.Body, ctx: ctx, watchdog: w}
+	return response, nil
+}
+
+func stallOr(ctx context.Context, err error) error {
+	if stall, ok := errors.AsType[*StallError](context.Cause(ctx)); ok {
+		return stall
+	}
+	return err
+}
+
+// requestBody also hides the WriteTo of the SDK's bodies. That method fails once
+// a quick reply has closed the body, and net/http then drops the connection
+// from under the reply.
+type requestBody struct {
+	io.ReadCloser
+	watchdog *watchdog
+	progress func(int64) // may be nil
+	taken    int64
+}
+
+func (b *requestBody) Read(p []byte) (int, error) {
+	return b.take(func() (int, error) { return b.ReadCloser.Read(p) })
+}
+
+// take counts the bytes that move takes from the body. Its time is the disk's, not the network's.
+func (b *requestBody) take(move func() (int, error)) (int, error) {
+	b.watchdog.ownTime(+1)
+	n, err := move()
+	b.watchdog.ownTime(-1)
+	b.watchdog.uploaded(n)
+	if b.taken += int64(n); b.progress != nil {
+		b.progress(b.taken)
+	}
+	return n, err
+}
+
+type responseBody struct {
+	io.ReadCloser
+	ctx      context.Context
+	watchdog *watchdog
+}
+
+func (b *responseBody) Read(p []byte) (int, error) {
+	b.watchdog.ownTime(-1)
+	n, err := b.ReadCloser.Read(p)
+	b.watchdog.ownTime(+1)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = stallOr(b.ctx, err)
+	}
+	return n, err
+}
+
+func (b *responseBody) Close() error {
+	err := b.ReadCloser.Close()
+	b.watchdog.stop()
+	return err
+}
