@@ -51,6 +51,7 @@ s3_prefix = "pdfgen-nightly"
 `
 
 func TestAPrebuiltImageFunctionDeploysThroughAStallOnTheFirstGo(t *testing.T) {
+	t.Parallel()
 	const local = "pdfgenfunction:reporting-service"
 	box := sandbox.Start(t, sim.Options{})
 	server := httptest.NewServer(box)

@@ -33,6 +33,7 @@ func fetchFromRegistry(t *testing.T, address string) []byte {
 }
 
 func TestPushToARealRegistry(t *testing.T) {
+	t.Parallel()
 	registry, dir := imagetest.StartRegistry(t), t.TempDir()
 	env := append(harness.Environ(t, harness.ClosedEndpoint), "HOME="+dir, "FIRSTGO_STALL_TIMEOUT=1s")
 
