@@ -17,8 +17,6 @@ type copilot struct {
 	balanced, autoscaled bool
 	images               images
 	history              stackHistory
-	// rolledBack says that a release has been broken. CloudFormation's rollback also puts back an old count.
-	rolledBack bool
 }
 
 // scaledTo is where autoscaling has taken a service, and where every deploy must leave it.
@@ -64,7 +62,6 @@ func (c *copilot) prepare(s *scene.Scene) {
 // A workload's setting is its count, and its secret is a variable that comes from the shell.
 func (c *copilot) write(s *scene.Scene, r release) string {
 	c.images.make(s, "", r, misbehaviour[r.flaw]...)
-	c.rolledBack = c.rolledBack || r.flaw != ""
 	variable := "PASSWORD_" + strings.ToUpper(strings.TrimPrefix(c.name, "copilot-"))
 	s.T.Setenv(variable, r.password())
 	s.Write("copilot/"+c.name+"/manifest.yml", c.manifest(r)+"variables:\n  PASSWORD: ${"+variable+"}\n")
@@ -83,9 +80,7 @@ func (c *copilot) mismatch(scope sim.Scope, r release) string {
 		return "the stack has another password"
 	}
 	truth, count := c.service(scope), r.setting
-	if c.autoscaled && c.rolledBack {
-		count = truth.Desired
-	} else if c.autoscaled {
+	if c.autoscaled {
 		count = scaledTo
 	}
 	return tasksMismatch(truth, c.name, count, c.images.digests[r.code])
