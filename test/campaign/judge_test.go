@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/engine"
 	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
@@ -25,7 +27,7 @@ const (
 	ruleTruth rule = "truth"
 	// The next run finishes one that was cut short, and nothing is done twice.
 	ruleOnce rule = "once"
-	// A broken release fails for its own flaw, and says so.
+	// A broken release fails for its own flaw, and not for a passing fault.
 	ruleCause rule = "cause"
 	// A run ends by its deadline, is never long silent, and shows no secret.
 	ruleConduct rule = "conduct"
@@ -161,10 +163,10 @@ func (w *world) judgeEnd(p *process, resumed bool) {
 
 // judgeCause keeps a run that gave up on a passing fault from counting as one that found the flaw.
 func (w *world) judgeCause(failed engine.Result, flaw flaw) {
-	switch {
-	case failed.Error != nil && failed.Error.Code == causes[flaw]:
-	case strings.Contains(strings.ToLower(describe(failed)), "circuit breaker"):
-		w.count("result: failed, naming the circuit breaker and not what set it off")
+	switch cmp.Or(failed.Error, &diag.Error{}).Code {
+	case causes[flaw]:
+	case "stack-failed", "ecs-deployment-failed": // AWS's own verdict: true, but of less help
+		w.count("result: failed, without naming what went wrong in the tasks")
 	default:
 		w.breach(ruleCause, "%s %s, and the run says: %s", failed.Unit, flaw, describe(failed))
 	}
