@@ -51,8 +51,21 @@ func (a *app) choose(ctx context.Context, s selection, names []string) (c chosen
 		return c, err
 	}
 	c.units = slices.Concat(waves...)
+	c.warnOfIdleEnvironment(ctx)
 	c.engine, err = c.workspace.engine(ctx, c.project.Units)
 	return c, err
+}
+
+// warnOfIdleEnvironment names the units that go to the same place whatever --env says.
+func (c chosen) warnOfIdleEnvironment(ctx context.Context) {
+	if c.tree.Env == "" || len(c.config.Environments) > 0 || c.config.UsesEnv() {
+		return
+	}
+	// samconfig and Copilot have environments of their own.
+	deaf := slices.DeleteFunc(slices.Clone(c.units), func(d unit.Definition) bool { return d.Kind == "sam" || d.Kind == "copilot" })
+	if len(deaf) > 0 {
+		report.Warn(ctx, "--env %s chooses no account, region or setting for %s, since no firstgo.yaml defines environments", c.tree.Env, diag.List(project.Names(deaf), 3))
+	}
 }
 
 // chooseOne is choose for a command that takes one unit, whose name may be left

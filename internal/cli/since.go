@@ -77,7 +77,11 @@ func (w *workspace) version(ctx context.Context, repo *gitfs.Repo, ref string) (
 	if err != nil {
 		return nil, err
 	}
-	return w.loader().LoadVersion(ctx, w.tree, files)
+	v, err := w.loader().LoadVersion(ctx, w.tree, files)
+	if err == nil {
+		w.warnOfNested(ctx, v.Project)
+	}
+	return v, err
 }
 
 // sinceRef compares head, or the working tree for "", with the commit at which it left base.

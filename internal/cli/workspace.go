@@ -6,11 +6,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/engine"
+	"github.com/firstgo-dev/firstgo/internal/proc"
 	"github.com/firstgo-dev/firstgo/internal/project"
 	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/unit"
@@ -29,6 +31,8 @@ type workspace struct {
 	stateDir string
 	cacheDir string
 	stall    time.Duration
+
+	warnedOfNested sync.Once
 }
 
 // kinds holds the constructor of each kind of unit.
@@ -106,7 +110,20 @@ func (w *workspace) loader() project.Loader {
 func (w *workspace) project(ctx context.Context) (*project.Project, error) {
 	task := report.Start(ctx, "finding units")
 	defer task.End()
-	return w.loader().Load(ctx, w.tree)
+	p, err := w.loader().Load(ctx, w.tree)
+	if err == nil {
+		w.warnOfNested(ctx, p)
+	}
+	return p, err
+}
+
+func (w *workspace) warnOfNested(ctx context.Context, p *project.Project) {
+	w.warnedOfNested.Do(func() {
+		for _, dir := range p.Nested {
+			folder := report.Path(w.tree.OnDisk(dir))
+			report.Warn(ctx, "leaving out %s, which has a firstgo.yaml of its own; for its units, add -C %s", folder, proc.Quote(folder))
+		}
+	})
 }
 
 // engine returns an engine with the strictest gate and no one to ask.

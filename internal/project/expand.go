@@ -91,6 +91,9 @@ func (c *Config) Variables() []string {
 	return slices.DeleteFunc(slices.Collect(references(c.root)), func(name string) bool { return name == "env" || strings.Contains(name, ".") })
 }
 
+// UsesEnv reports whether the file refers to the environment's name.
+func (c *Config) UsesEnv() bool { return slices.Contains(slices.Collect(references(c.root)), "env") }
+
 // outputsUsed lists the outputs that node refers to, by unit.
 func outputsUsed(node *yaml.Node) map[string][]string {
 	uses := map[string][]string{}

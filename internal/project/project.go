@@ -20,6 +20,9 @@ type Project struct {
 	Tree unit.Tree
 	// Units holds every unit, sorted by name.
 	Units []unit.Definition
+	// Nested lists the folders below that have a firstgo.yaml of their own. No
+	// unit is found in them, since it would lack that file's guards and settings.
+	Nested []string
 }
 
 // Loader makes projects. It can be used for several commits of one repository.
@@ -39,6 +42,11 @@ func (l Loader) Load(ctx context.Context, tree unit.Tree) (*Project, error) {
 		return nil, err
 	}
 	p := &Project{Tree: tree}
+	for _, folder := range tree.Folders {
+		if folder.Path != tree.Dir && slices.Contains(folder.Files, ConfigName) && !p.inNested(folder.Path) {
+			p.Nested = append(p.Nested, folder.Path)
+		}
+	}
 	if p.Units, err = l.declare(ctx, tree, config); err != nil {
 		return nil, err
 	}
@@ -65,7 +73,7 @@ func (p *Project) discover(ctx context.Context, kinds []unit.Kind) error {
 		}
 		for _, definition := range found {
 			definition.Source, definition.Kind = cmp.Or(definition.Source, definition.Dir), cmp.Or(definition.Kind, kind.Name)
-			if declared[definition.Source] {
+			if declared[definition.Source] || p.inNested(definition.Dir) {
 				continue
 			}
 			definition.Name = cmp.Or(definition.Name, p.nameOf(definition.Dir))
@@ -77,6 +85,10 @@ func (p *Project) discover(ctx context.Context, kinds []unit.Kind) error {
 		}
 	}
 	return nil
+}
+
+func (p *Project) inNested(dir string) bool {
+	return slices.ContainsFunc(p.Nested, func(nested string) bool { return within(dir, nested) })
 }
 
 // nameOf names a unit by its folder's path from the project's.
