@@ -70,7 +70,7 @@ func summary(results []engine.Result) string {
 				detail = strings.NewReplacer("to add", "added", "to change", "changed", "to replace", "replaced", "to delete", "deleted").Replace(detail)
 			}
 		} else if r.Receipt != nil {
-			detail = describeReceipt(*r.Receipt)
+			detail = strings.TrimSuffix(describeReceipt(*r.Receipt)+"; "+r.Reason, "; ")
 		}
 		rows = append(rows, []string{r.Unit, string(r.Status), detail})
 		for _, name := range slices.Sorted(maps.Keys(r.Outputs)) {
@@ -78,7 +78,7 @@ func summary(results []engine.Result) string {
 		}
 	}
 	text := "\n" + table(rows)
-	if len(outputs) > 0 && len(results) <= 10 { // beyond that they would bury the rows
+	if len(outputs) > 0 && len(results) <= 10 && !hasStatus(results, unit.Failed, unit.Drifted) { // or they would bury what matters
 		text += "\n\nOutputs:\n" + table(outputs)
 	}
 	return text

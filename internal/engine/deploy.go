@@ -60,12 +60,8 @@ func (a *attempt) begin(ctx context.Context) (err error) {
 	} else if a.Revision != nil {
 		a.source = a.Revision(ctx)
 	}
-	good, err := a.Store.Latest(ctx, a.target, func(receipt unit.Receipt) bool {
-		if a.last == nil {
-			a.last = &receipt
-		}
-		return receipt.Status.Good()
-	})
+	var good *unit.Receipt
+	a.last, good, err = a.recorded(ctx, a.target)
 	if err = cmp.Or(err, a.job.overtaken(a.last)); err != nil {
 		return err
 	}

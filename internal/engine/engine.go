@@ -46,7 +46,7 @@ type Result struct {
 	Status unit.Status  `json:"status"`
 	Target *unit.Target `json:"target,omitempty"`
 	Needs  []string     `json:"needs,omitempty"`
-	// Reason says why a unit was skipped or deferred.
+	// Reason says why a unit was skipped or deferred or, in a status, that its last deploy failed.
 	Reason    string         `json:"reason,omitempty"`
 	Changes   []unit.Change  `json:"changes,omitempty"`
 	Artifacts unit.Artifacts `json:"artifacts,omitempty"`

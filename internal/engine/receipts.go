@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,6 +19,17 @@ func anyReceipt(unit.Receipt) bool { return true }
 
 func anyStatus(unit.Status) bool { return true }
 
+const timeLayout = "2006-01-02 15:04 MST"
+
+// recorded returns target's newest receipt, and its newest good one. Either may be nil.
+func (r *run) recorded(ctx context.Context, target unit.Target) (newest, lastGood *unit.Receipt, err error) {
+	lastGood, err = r.Store.Latest(ctx, target, func(receipt unit.Receipt) bool {
+		newest = cmp.Or(newest, &receipt)
+		return good(receipt)
+	})
+	return newest, lastGood, err
+}
+
 // Status checks what runs now against each unit's last good receipt. It writes nothing.
 func (e *Engine) Status(ctx context.Context, selected []unit.Definition) []Result {
 	r := e.newRun(selected)
@@ -29,11 +41,16 @@ func (e *Engine) Status(ctx context.Context, selected []unit.Definition) []Resul
 		} else if err != nil {
 			return err
 		}
-		if j.result.Receipt, err = r.Store.Latest(ctx, target, good); err != nil {
+		var newest *unit.Receipt
+		if newest, j.result.Receipt, err = r.recorded(ctx, target); err != nil {
 			return err
 		}
+		if newest != nil && !good(*newest) {
+			j.result.Reason = "its last deploy failed, " + newest.Time.Format(timeLayout)
+			report.Warn(ctx, "%s; for all of them, add --history", j.result.Reason)
+		}
 		if j.result.Receipt == nil {
-			j.end(ctx, unit.Unrecorded, "there is no receipt for "+target.String())
+			j.end(ctx, unit.Unrecorded, "there is no good receipt for "+target.String())
 			return nil
 		}
 		err = r.verify(ctx, j, u, j.result.Receipt.Applied)
@@ -97,7 +114,7 @@ func (e *Engine) Rollback(ctx context.Context, definition unit.Definition) []Res
 		if err != nil {
 			return err
 		}
-		report.Info(ctx, "going back to %s, deployed %s", previous.Applied.Version, previous.Time.Format("2006-01-02 15:04 MST"))
+		report.Info(ctx, "going back to %s, deployed %s", previous.Applied.Version, previous.Time.Format(timeLayout))
 		j.request = unit.Request{Artifacts: previous.Applied.Artifacts, Restore: previous}
 		j.revision = &previous.Revision
 		return nil
