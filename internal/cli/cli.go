@@ -107,9 +107,13 @@ ECS definitions, Copilot manifests, Terragrunt and Terraform trees), then checks
 that what runs is what it built.`,
 		Example: `  firstgo init example hello
   firstgo deploy --sandbox -C hello`,
+		Version:       version(),
+		Args:          cobra.ArbitraryArgs,
+		RunE:          needsSubcommand,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.SetVersionTemplate(versionLine() + "\n")
 	root.SetIn(a.Stdin)
 	root.SetOut(a.Stdout)
 	root.SetErr(a.Stderr)
@@ -131,6 +135,7 @@ that what runs is what it built.`,
 	f.BoolVar(&a.flags.sandbox, "sandbox", false, "rehearse against a simulated AWS; needs no account")
 	f.StringVar(&a.flags.sandboxFaults, "sandbox-faults", "", "--sandbox, with lag, throttling and lost replies drawn from this `seed`")
 
+	root.Flags().Bool("version", false, "print the version")
 	for _, command := range commands {
 		root.AddCommand(command(a))
 	}
@@ -152,5 +157,6 @@ func needsSubcommand(command *cobra.Command, args []string) error {
 			names = append(names, sub.Name())
 		}
 	}
-	return diag.Input("usage", "%s has no command %s", command.CommandPath(), args[0]).With(diag.Suggest(args[0], names))
+	return diag.Input("usage", "%s has no command %s", command.CommandPath(), args[0]).With(diag.Suggest(args[0], names)).
+		Then("see: %s --help", command.CommandPath())
 }

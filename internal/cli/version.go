@@ -26,15 +26,18 @@ func version() string {
 	return "devel"
 }
 
+const platform = runtime.GOOS + "/" + runtime.GOARCH
+
+func versionLine() string { return fmt.Sprintf("firstgo %s %s", version(), platform) }
+
 func versionCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ []string) error {
-			platform := runtime.GOOS + "/" + runtime.GOARCH
 			report.Result(ctx, map[string]string{"version": version(), "platform": platform, "go": runtime.Version()})
-			a.print(ctx, fmt.Sprintf("firstgo %s %s", version(), platform))
+			a.print(ctx, versionLine())
 			return nil
 		}),
 	}

@@ -184,9 +184,11 @@ func explainYAML(file, text string, err error) error {
 	explained := diag.Input("syntax", "not valid YAML: %s", problem).At(file, max(line, 1))
 	// The line is not quoted, since it may hold a secret.
 	if lines := strings.Split(text, "\n"); line >= 1 && line <= len(lines) {
-		near := "\n" + strings.Join(lines[line-1:min(line+1, len(lines))], "\n")
+		near := "\n" + strings.Join(lines[max(line-2, 0):min(line+1, len(lines))], "\n")
 		if regexp.MustCompile(`\n *\t`).MatchString(near) {
 			return explained.Then("indent with spaces; YAML allows no tabs there")
+		} else if strings.Contains(near, "\u00a0") {
+			return explained.Then("replace the no-break space on or beside that line, as pasted from a web page, with a plain one")
 		}
 	}
 	return explained

@@ -48,6 +48,9 @@ func TestFaultsHaveALine(t *testing.T) {
 			t.Errorf("%.40q: got %s %v, want %s", text, diag.CodeOf(err), err, want)
 		}
 	}
+	if _, err := document.Parse("f", []byte("a:\u00a0b\nc: d\n")); err == nil || !strings.Contains(diag.From(err).Next, "no-break space") {
+		t.Errorf("got %#v", err)
+	}
 }
 
 func TestMergeKeys(t *testing.T) {

@@ -24,12 +24,12 @@ func Size(bytes int64) string {
 	return fmt.Sprintf("%.1f %cB", size, units[0])
 }
 
-// Duration is a length of time for people, such as "0.4s" or "2m5s".
+// Duration is a length of time for people, such as "0.4s", "2m5s" or "1h".
 func Duration(d time.Duration) string {
 	if d < 10*time.Second {
 		return fmt.Sprintf("%.1fs", d.Seconds())
 	}
-	return d.Round(time.Second).String()
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Round(time.Second).String())
 }
 
 // Path is a file's name for people: from the current folder, if that is shorter.

@@ -54,7 +54,7 @@ func TestFor(t *testing.T) {
 func TestATimeoutSaysWhatWasLastSeen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		err := diag.From(wait.For(t.Context(), wait.Options{What: "the tasks", Timeout: time.Minute}, func(context.Context) error { return wait.NotYet("1 of 3") }))
-		if !strings.Contains(err.Summary, "the tasks after 1m0s") || err.Evidence[0] != "last seen: 1 of 3" {
+		if !strings.Contains(err.Summary, "the tasks after 1m") || err.Evidence[0] != "last seen: 1 of 3" {
 			t.Errorf("got %+v", err)
 		}
 	})
