@@ -61,8 +61,11 @@ func (v *verifier) checkService(ctx context.Context, resource cfn.Resource) (evi
 		}
 		for _, container := range revision.ContainerDefinitions {
 			name, uri := aws.ToString(container.Name), aws.ToString(container.Image)
-			if digests := v.digestsOf(ctx, uri); digests != nil {
+			reference, _ := image.ParseReference(uri) // one that cannot be read is not looked up
+			if digests := v.digestsOf(ctx, reference); digests != nil {
 				want.Digests[name] = digests
+			} else if reference.Digest != "" {
+				want.Digests[name], want.Unlisted = []string{reference.Digest}, append(want.Unlisted, name)
 			} else {
 				evidence.Gaps = append(evidence.Gaps, "container "+name+" of "+resource.Path+" names the image "+uri+", which was not looked up")
 			}
@@ -74,11 +77,10 @@ func (v *verifier) checkService(ctx context.Context, resource cfn.Resource) (evi
 }
 
 // digestsOf lists the digests under which an image may be seen to run. A tag
-// outside ECR is not looked up, since its owner moves it at will. A digest must
-// be, since it may be an index whose member ECS reports.
-func (v *verifier) digestsOf(ctx context.Context, uri string) []string {
-	reference, err := image.ParseReference(uri)
-	if _, inECR := reference.ECR(); err != nil || (!inECR && reference.Digest == "") {
+// outside ECR is not looked up, since its owner moves it at will. A digest
+// is, since it may be an index whose member ECS reports.
+func (v *verifier) digestsOf(ctx context.Context, reference image.Reference) []string {
+	if _, inECR := reference.ECR(); !inECR && reference.Digest == "" {
 		return nil
 	}
 	if resolved, err := v.images().Resolve(ctx, reference); err == nil {

@@ -40,13 +40,8 @@ func (f *follower) explain(ctx context.Context) error {
 	}
 	failure = failure.With(hookFailures(cmp.Or(from, f.root).events)...).Then("mend that, then deploy again")
 
-	// CloudFormation says only that a service did not settle. Its watcher knows why.
-	if f.verdict == nil && cause != nil && f.watches[aws.ToString(cause.PhysicalResourceId)] != nil {
-		select {
-		case f.verdict = <-f.hopeless:
-		case <-time.After(5 * time.Second):
-		case <-ctx.Done():
-		}
+	if cause != nil {
+		f.awaitVerdict(ctx, *cause)
 	}
 	if f.verdict != nil {
 		failure = diag.From(f.verdict)

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -38,9 +37,8 @@ type follower struct {
 	status  string
 	pending map[string]bool // the resources in progress, by path
 
-	watches   map[string]context.CancelFunc
-	watchers  sync.WaitGroup
-	hopeless  chan error // a watcher's verdict
+	watchers  map[string]watcher // by the ARN of the service
+	hopeless  chan error         // a watcher's verdict
 	verdict   error
 	cancelled bool
 }
@@ -48,14 +46,12 @@ type follower struct {
 func (c *Client) follow(ctx context.Context, e execution, options Following, journal unit.Journal) error {
 	f := &follower{
 		Client: c, execution: e, Following: options, root: newFeed(e.ChangeSet.StackID, "", e.ChangeSet.Created, e.After),
-		nested: map[string]*feed{}, pending: map[string]bool{}, watches: map[string]context.CancelFunc{}, hopeless: make(chan error, 1),
+		nested: map[string]*feed{}, pending: map[string]bool{}, watchers: map[string]watcher{}, hopeless: make(chan error, 1),
 	}
-	watching, stopWatching := context.WithCancel(ctx)
-	defer f.watchers.Wait()
-	defer stopWatching()
+	defer f.stopWatching()
 
-	err := wait.For(ctx, wait.Options{What: "stack " + e.ChangeSet.Stack, Timeout: options.Timeout, First: 250 * time.Millisecond}, func(ctx context.Context) error {
-		return f.poll(ctx, watching)
+	err := wait.For(ctx, wait.Options{What: "stack " + e.ChangeSet.Stack, Timeout: options.Timeout, First: 250 * time.Millisecond}, func(waiting context.Context) error {
+		return f.poll(waiting, ctx)
 	})
 	if err != nil && !errors.Is(err, errEnded) {
 		return err
@@ -69,6 +65,7 @@ func (c *Client) follow(ctx context.Context, e execution, options Following, jou
 	return f.explain(ctx)
 }
 
+// poll starts any watcher under watching, which outlasts the wait, so that it can still explain a failure.
 func (f *follower) poll(ctx, watching context.Context) error {
 	events, err := f.root.read(ctx, f.Client)
 	if absent(err) {

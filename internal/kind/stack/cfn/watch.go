@@ -3,9 +3,11 @@ package cfn
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/diag"
@@ -17,22 +19,59 @@ func (f *follower) forward() bool {
 	return f.status == "CREATE_IN_PROGRESS" || f.status == "UPDATE_IN_PROGRESS"
 }
 
+// watcher looks at one ECS service while CloudFormation waits for it.
+type watcher struct {
+	stop context.CancelFunc
+	done chan struct{}
+}
+
 func (f *follower) watch(ctx context.Context, service, status string) {
-	stop, watched := f.watches[service]
+	w, watched := f.watchers[service]
 	switch {
 	case watched && strings.HasSuffix(status, "_COMPLETE") && f.forward():
-		stop()
+		w.stop()
 	case !watched && f.WatchService != nil && f.forward() && (status == "CREATE_IN_PROGRESS" || status == "UPDATE_IN_PROGRESS"):
-		ctx, f.watches[service] = context.WithCancel(ctx)
-		since := aws.ToTime(f.root.events[0].Timestamp)
-		f.watchers.Go(func() {
+		ctx, stop := context.WithCancel(ctx)
+		since, done := aws.ToTime(f.root.events[0].Timestamp), make(chan struct{})
+		f.watchers[service] = watcher{stop, done}
+		go func() {
+			defer close(done)
 			if err := f.WatchService(ctx, service, since); err != nil && ctx.Err() == nil {
 				select {
 				case f.hopeless <- err:
 				default:
 				}
 			}
-		})
+		}()
+	}
+}
+
+func (f *follower) stopWatching() {
+	for _, w := range f.watchers {
+		w.stop()
+		<-w.done
+	}
+}
+
+// awaitVerdict gives a failed service's watcher time to say why, since CloudFormation says only that it did not settle.
+func (f *follower) awaitVerdict(ctx context.Context, cause types.StackEvent) {
+	w, watched := f.watchers[aws.ToString(cause.PhysicalResourceId)]
+	if !watched || f.verdict != nil {
+		return
+	}
+	patience := 5 * time.Second // there may be no deployment to see
+	if strings.Contains(aws.ToString(cause.ResourceStatusReason), "Circuit Breaker") {
+		patience = time.Minute // there is one, and this outlasts a read that stalls
+	}
+	defer report.Start(ctx, "finding why %s failed", aws.ToString(cause.LogicalResourceId)).End()
+	select {
+	case <-w.done:
+	case <-time.After(patience):
+	case <-ctx.Done():
+	}
+	select {
+	case f.verdict = <-f.hopeless:
+	default:
 	}
 }
 
