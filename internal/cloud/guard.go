@@ -37,11 +37,11 @@ func SlowReply(ctx context.Context, limit time.Duration) context.Context {
 	return context.WithValue(ctx, slowReplyKey{}, limit)
 }
 
-// SlowLink is for uploads on a link whose pace is not known. Their first bytes
-// vanish into buffers, and a slow link is silent while it empties them, so a
-// short stall limit applies only once more has gone than buffers hold.
-func SlowLink(ctx context.Context) context.Context {
-	return context.WithValue(ctx, slowLinkKey{}, true)
+// SlowLink is for uploads on a link that may be slow. Their first bytes vanish
+// into buffers, and a slow link is silent while it empties them, so for as long
+// as mayBe says so, a short limit applies only once more has gone than buffers hold.
+func SlowLink(ctx context.Context, mayBe func() bool) context.Context {
+	return context.WithValue(ctx, slowLinkKey{}, mayBe)
 }
 
 // Progress has requests made with the returned context tell how much of their body has gone.

@@ -71,6 +71,27 @@ func TestStallGuard(t *testing.T) {
 	}
 }
 
+func TestTheFarSideGetsTimeToReadItsBuffers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size, buffered, bytesPerSecond = 1_500_000, 850_000, 12_500
+		slow := pipeTo(func(conn net.Conn) {
+			_, _ = io.CopyN(io.Discard, conn, buffered)
+			for range (size - buffered) / bytesPerSecond {
+				time.Sleep(time.Second)
+				_, _ = io.CopyN(io.Discard, conn, bytesPerSecond)
+			}
+			_, _ = conn.Read(make([]byte, 4096)) // as much more as the headers were long
+			time.Sleep(buffered / bytesPerSecond * time.Second)
+			_, _ = io.WriteString(conn, "HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n")
+		})
+		response, err := cloud.NewClient(0, slow).Post("https://host.example/", "", bytes.NewReader(make([]byte, size)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		response.Body.Close()
+	})
+}
+
 // The whole body fits in the sender's buffer, so only the kernel sees that it still moves.
 func TestASlowReaderOverTCPIsNoStall(t *testing.T) {
 	t.Parallel()

@@ -6,7 +6,7 @@ import "net"
 
 // newSocket bounds the send buffer, so that writes keep pace with the link.
 func newSocket(conn *net.TCPConn) net.Conn {
-	_ = conn.SetWriteBuffer(hiddenBytes)
+	_ = conn.SetWriteBuffer(hiddenBytes / 2)
 	return conn
 }
 

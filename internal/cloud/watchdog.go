@@ -10,7 +10,7 @@ import (
 
 // hiddenBytes is how much of an upload may sit unread in buffers on the far
 // side, where no acknowledgement tells of the reader's progress.
-const hiddenBytes = 512 << 10
+const hiddenBytes = 1 << 20
 
 // DrainTime is how long to wait for a slow link to empty buffers that hold so
 // many bytes: at a fifth of 50 KB/s, and always less than the default limit.
@@ -23,7 +23,7 @@ type watchdog struct {
 	host      string
 	limit     time.Duration
 	slowReply time.Duration
-	slowLink  bool
+	slowLink  func() bool // may be nil
 	cancel    context.CancelCauseFunc
 
 	mu       sync.Mutex
@@ -39,7 +39,8 @@ type watchdog struct {
 }
 
 func newWatchdog(ctx context.Context, host string, limit time.Duration, cancel context.CancelCauseFunc) *watchdog {
-	w := &watchdog{host: host, limit: limit, slowLink: ctx.Value(slowLinkKey{}) != nil, cancel: cancel, started: time.Now(), moved: time.Now()}
+	w := &watchdog{host: host, limit: limit, cancel: cancel, started: time.Now(), moved: time.Now()}
+	w.slowLink, _ = ctx.Value(slowLinkKey{}).(func() bool)
 	w.slowReply, _ = ctx.Value(slowReplyKey{}).(time.Duration)
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -100,9 +101,11 @@ func (w *watchdog) check() {
 func (w *watchdog) allowance() time.Duration {
 	allowed := w.limit
 	if w.sentSize > 0 && !w.replied {
-		share := float64(min(w.sentSize, hiddenBytes)) / float64(w.sentSize)
+		accepted := w.sentSize - queued(w.conn)
+		// Only what buffers cannot hold has surely been read. Where that is little, the pace is a guess.
+		share := min(2, hiddenBytes/float64(max(1, accepted-hiddenBytes)))
 		allowed += time.Duration(share * float64(w.moved.Sub(w.started)))
-		if accepted := w.sentSize - queued(w.conn); w.slowLink && accepted < 2*hiddenBytes {
+		if accepted < hiddenBytes && w.slowLink != nil && w.slowLink() {
 			allowed = max(allowed, DrainTime(accepted))
 		}
 	}

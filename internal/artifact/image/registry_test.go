@@ -286,6 +286,17 @@ func TestLayersThatShareASlowLinkAreNotCutByAShortLimit(t *testing.T) {
 		if wantCode(t, err, "registry-stalled"); time.Since(started) > 35*time.Second {
 			t.Errorf("a true stall was put up with for %s", time.Since(started))
 		}
+
+		// Once another layer has shown the link to be quick, the limit is as given.
+		stall, fired := g.before, atomic.Bool{}
+		g.before = func(reply http.ResponseWriter, r *http.Request) bool {
+			return r.ContentLength > 2*mebibyte && !fired.Swap(true) && stall(reply, r)
+		}
+		started = time.Now()
+		w.push(layoutOf(imagetest.Spec{Layers: []int{9 * mebibyte, mebibyte}}).Write(t), registryHost+"/quick:v1", image.PushOptions{})
+		if took := time.Since(started); took > 3*time.Second {
+			t.Errorf("a stall on a quick link took %s", took)
+		}
 		time.Sleep(time.Minute) // for the handlers that stalled
 	})
 }

@@ -60,6 +60,7 @@ func (c *Client) sendBlobs(ctx context.Context, repo repository, name string, to
 	report.Info(ctx, "pushing %s to %s: %d of %s, %s", name, to.Repository(), len(blobs), diag.Count(total, "blob"), report.Size(size))
 
 	var sentBytes atomic.Int64
+	var quickLink atomic.Bool
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelBlobs)
 	for _, b := range blobs {
@@ -67,7 +68,7 @@ func (c *Client) sendBlobs(ctx context.Context, repo repository, name string, to
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			sent, err := c.sendBlob(ctx, repo, to, b)
+			sent, err := c.sendBlob(ctx, repo, to, b, &quickLink)
 			if sent {
 				sentBytes.Add(b.Size)
 			}
@@ -92,14 +93,16 @@ type transfer struct {
 	furthest int64
 	// interrupted says that an attempt has failed.
 	interrupted bool
-	// paceKnown says that silence is no longer put down to a slow link: a chunk has gone quickly, or has stalled for too long even so.
-	paceKnown bool
+	// stalled says that silence has lasted longer than a slow link would explain.
+	stalled bool
+	// quickLink, which a push's transfers share, says that a chunk has gone quickly.
+	quickLink *atomic.Bool
 	mounted   bool
 }
 
 // sendBlob reports whether it had to send the bytes.
-func (c *Client) sendBlob(ctx context.Context, to repository, name Reference, b blob) (sent bool, err error) {
-	t := &transfer{blob: b, to: to, upload: to.upload(b), host: name.Host, label: "layer " + short(b.Digest)}
+func (c *Client) sendBlob(ctx context.Context, to repository, name Reference, b blob, quickLink *atomic.Bool) (sent bool, err error) {
+	t := &transfer{blob: b, to: to, upload: to.upload(b), quickLink: quickLink, host: name.Host, label: "layer " + short(b.Digest)}
 	if b.MediaType.IsConfig() {
 		t.label = "configuration " + short(b.Digest)
 	}
@@ -158,13 +161,16 @@ func (t *transfer) attempt(ctx context.Context) error {
 
 // send sends one chunk, and returns the offset after it.
 func (t *transfer) send(ctx context.Context, offset int64) (int64, error) {
-	const quick = 1 << 20 // bytes a second
-	if !t.paceKnown {
-		ctx = cloud.SlowLink(ctx)
+	const quick = 1 << 20 // bytes in a second
+	if !t.stalled {
+		ctx = cloud.SlowLink(ctx, func() bool { return !t.quickLink.Load() })
 	}
 	started := time.Now()
 	next, err := t.upload.send(ctx, t.content.SectionReader, offset, func(sent int64) { t.task.Set(min(offset+sent, t.blob.Size)) })
-	t.paceKnown = t.paceKnown || cloud.Stalled(err) || float64(next-offset) > quick*time.Since(started).Seconds()
+	t.stalled = t.stalled || cloud.Stalled(err)
+	if float64(next-offset) >= quick*max(1, time.Since(started).Seconds()) {
+		t.quickLink.Store(true)
+	}
 	return next, err
 }
 
