@@ -27,6 +27,9 @@ func logsCommand(a *app) *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 	}
 	command.RunE = a.action(func(ctx context.Context, names []string) error {
+		if last < 0 {
+			return diag.Input("usage", "--last must not be negative")
+		}
 		c, err := a.chooseOne(ctx, names)
 		if err != nil {
 			return err

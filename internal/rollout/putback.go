@@ -52,12 +52,9 @@ func (f *follower) putBack(ctx context.Context, journal unit.Journal, change Cha
 		}
 	}
 	if undo.TaskDefinition != nil && change.Revive != nil {
-		revision := earlier.TaskDefinition
+		revision := earlier.TaskDefinition // an interrupted run may have sent it
 		if revision == "" {
-			var err error
-			if revision, err = change.Revive(writing, *undo.TaskDefinition); err != nil {
-				return notBack(err)
-			}
+			revision = change.Revive(writing, *undo.TaskDefinition)
 		}
 		if undo.TaskDefinition = &revision; Short(revision) != previous {
 			previous = Short(revision) + ", a copy of " + previous + " as it ran,"

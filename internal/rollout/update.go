@@ -37,7 +37,7 @@ type Change struct {
 	// Undo, if set, is sent if the deployment fails and ECS does not roll it back.
 	Undo *ecs.UpdateServiceInput
 	// Revive, if set, is asked just before that for a revision that runs what the one in Undo ran.
-	Revive func(ctx context.Context, revision string) (string, error)
+	Revive func(ctx context.Context, revision string) string
 	// Step names the change in the journal. A run that finds it there attaches to it.
 	Step string
 }

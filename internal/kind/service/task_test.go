@@ -165,6 +165,7 @@ func TestAnAbandonedMigrationIsWaitedForButNeverStarted(t *testing.T) {
 
 func TestLogsOfAService(t *testing.T) {
 	play(t, func(s *scene) {
+		s.run(2, "logs", "api", "--last=-1h").says("must not be negative")
 		s.push("LOG=listening")
 		s.deploy(0)
 		if out := s.run(0, "logs", "api", "--follow", "--timeout", "1m").says(" app/"); strings.Count(out.text.String(), "listening") != 2 {

@@ -9,9 +9,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/image"
+	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/kind/service/ecsjson"
+	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/rollout"
 )
+
+// reviveLimit outlasts one stalled call, and leaves time to send the undo.
+const reviveLimit = 45 * time.Second
 
 // refreshUndo goes back to what serves now, in case a rollout that was under way at the plan has completed since.
 func (a *applier) refreshUndo(live *types.Service) {
@@ -28,10 +33,21 @@ func (a *applier) refreshUndo(live *types.Service) {
 
 // revive returns a revision that runs what this one ran: itself, or a copy if it has been deregistered or names
 // a tag that may have moved. A new deployment looks a tag up afresh, and could find the very image that has just failed.
-func (a *applier) revive(ctx context.Context, arn string) (string, error) {
+func (a *applier) revive(ctx context.Context, arn string) string {
+	ctx, cancel := context.WithTimeout(ctx, reviveLimit)
+	defer cancel()
+	revived, err := a.copyAsItRan(ctx, arn)
+	if err != nil { // it is still a better bet than the failed deployment
+		report.Warn(ctx, "%s goes back as it is, with any tag wherever that now leads: %s", rollout.Short(arn), cloud.Message(err))
+		return arn
+	}
+	return revived
+}
+
+func (a *applier) copyAsItRan(ctx context.Context, arn string) (string, error) {
 	previous, err := needRevision(ctx, a.AWS, arn, briefLag)
 	if err != nil {
-		return arn, ctx.Err() // it may well do as it is
+		return "", err
 	}
 	task := ecsjson.Clone(previous.doc)
 	ran := sync.OnceValue(func() map[string]string { return a.ecs().DigestsOf(ctx, arn) })

@@ -92,6 +92,16 @@ func TestARevisionWhoseTagHasNotMovedIsPutBackAsItIs(t *testing.T) {
 	})
 }
 
+func TestARevisionThatCannotBeCopiedIsStillPutBack(t *testing.T) {
+	play(t, func(s *scene) {
+		good := s.adopt()
+		s.task(nil, object{"image": repository + "@" + good, "environment": []object{{"name": "FIRSTGO_SIM_EXIT", "value": "1"}}})
+		s.after("ecs:UpdateService", 0, func() { s.box.Deny("ecr:*", "ecs:RegisterTaskDefinition") })
+		s.deploy(1).says("api:2 goes back as it is", "firstgo put api:2 back")
+		s.runs(2, good)
+	})
+}
+
 func TestADeregisteredRevisionIsPutBackAsACopy(t *testing.T) {
 	play(t, func(s *scene) {
 		good := s.serve()

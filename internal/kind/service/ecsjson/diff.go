@@ -47,11 +47,15 @@ func hasFields(paths map[string]string, entry string) bool {
 	return false
 }
 
+var freeText = []string{
+	"].environment[", "].command", "].entryPoint", "].healthCheck.command", "].dockerLabels.", "].hookDetails",
+	".dockerVolumeConfiguration.labels.", ".dockerVolumeConfiguration.driverOpts.",
+}
+
 // private reports whether a path leads to free text, where people keep secrets.
 func private(path string) bool {
 	within := func(part string) bool { return strings.Contains(path, part) }
-	return slices.ContainsFunc([]string{".environment[", ".command", ".entryPoint", ".dockerLabels.", ".labels.", ".hookDetails", ".driverOpts."}, within) ||
-		within(".options.") && !within(".options.awslogs-")
+	return slices.ContainsFunc(freeText, within) || within(".options.") && !within(".options.awslogs-")
 }
 
 // HasPrivate reports whether a definition has a value in a place where people keep secrets.

@@ -140,6 +140,24 @@ func TestNormalisingHidesNoChange(t *testing.T) {
 	}
 }
 
+func TestFreeTextIsNeverShown(t *testing.T) {
+	everything := everyField(schemas.RegisterTaskDefinitionRequest, false).(Doc)
+	maps.Copy(everything, everyField(schemas.CreateServiceRequest, false).(Doc))
+	hidden := 0
+	for _, field := range Diff(nil, everything) {
+		free := slices.ContainsFunc([]string{"environment[", "command", "entryPoint", "abels.", "hookDetails", "driverOpts", "options."},
+			func(part string) bool { return strings.Contains(field.Name, part) })
+		if free != (field.New == "") {
+			t.Errorf("got %+v", field)
+		} else if free {
+			hidden++
+		}
+	}
+	if hidden == 0 {
+		t.Error("no field was free text")
+	}
+}
+
 func TestVariables(t *testing.T) {
 	source := Source{
 		Name: "service.yaml", Vars: map[string]string{"count": "3", "subnets": `["subnet-1","subnet-2"]`, "groups": "sg-1,sg-2"},
