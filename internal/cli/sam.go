@@ -221,6 +221,8 @@ func samPackage(ctx context.Context, w *workspace, settings samconfig.Settings) 
 			return err
 		}
 		report.Show(ctx, report.TypeSuccess, "wrote "+settings.OutputTemplate, nil, nil)
+	case w.flags.json && report.Secrets(ctx).Mask(string(body)) != string(body):
+		return diag.Input("unsupported", "the template spells out a secret, which --json would mask, and so change what is deployed").Then("pass --output-template-file")
 	case w.flags.json:
 		result.Template = string(body)
 	default: // written as it is, since masking or cleaning would change what is deployed

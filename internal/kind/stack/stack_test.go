@@ -169,6 +169,7 @@ Outputs:
 		s.Edit("template.yaml", "DelaySeconds: 1", "DelaySeconds: 2")
 		s.Run(0, "sam deploy --debug --json").Omits("hunter2")
 		s.Run(0, "status").Omits("hunter2")
+		s.Run(2, "sam package --json").Omits("hunter2").Says("--output-template-file")
 		s.Edit("template.yaml", "DelaySeconds: 2", "DelaySeconds: 3")
 		s.Run(1, "sam deploy --parameter-overrides Token=bad-hunter2").Omits("hunter2").Says(`refused \*\*\*\*`)
 		wantNoRecordOf(t, "hunter2")
