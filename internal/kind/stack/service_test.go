@@ -1,6 +1,7 @@
 package stack_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -71,5 +72,16 @@ func TestAnImageByDigestIsVerifiedWithoutItsRegistry(t *testing.T) {
 		})
 		s.Deny("ecr:BatchGetImage")
 		s.Run(0, "deploy --yes --require-verified").Says("container app runs sha256:")
+	})
+}
+
+func TestWhyAnUpdateWasCancelledOutlivesTheRun(t *testing.T) {
+	play(t, service, func(s *scene.Scene) {
+		s.With(func(scope sim.Scope) { must(ecrsim.Put(scope, "web", "prod", "amd64", "V=1")) })
+		s.Run(0, "deploy --yes")
+		s.Inject(sim.Fault{Action: "cloudformation:CancelUpdateStack", Kind: sim.StalledReply, Before: func() { time.AfterFunc(time.Second, func() { s.Signals <- os.Interrupt }) }})
+		s.Run(130, "sam deploy --parameter-overrides Exit=3")
+		time.Sleep(time.Hour)
+		s.Run(1, "sam deploy --parameter-overrides Exit=3").Says("exited with code 3", "UPDATE_ROLLBACK_COMPLETE")
 	})
 }

@@ -40,7 +40,9 @@ func (f *follower) explain(ctx context.Context) error {
 	}
 	failure = failure.With(hookFailures(cmp.Or(from, f.root).events)...).Then("mend that, then deploy again")
 
-	if cause != nil {
+	if f.verdict == nil && cause == nil && f.CancelledFor != nil {
+		failure = f.CancelledFor
+	} else if cause != nil {
 		f.awaitVerdict(ctx, *cause)
 	}
 	if f.verdict != nil {

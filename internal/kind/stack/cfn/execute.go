@@ -37,6 +37,8 @@ type execution struct {
 	After string `json:"after,omitempty"`
 	// Version names what was being deployed.
 	Version string `json:"version"`
+	// CancelledFor is why the update was, or was about to be, cancelled. Its events say only "User Initiated".
+	CancelledFor *diag.Error `json:"cancelled_for,omitempty"`
 }
 
 const executionNote = "execution"

@@ -27,6 +27,7 @@ type follower struct {
 	*Client
 	execution
 	Following
+	journal unit.Journal
 
 	root   *feed
 	nested map[string]*feed // by stack id
@@ -45,7 +46,7 @@ type follower struct {
 
 func (c *Client) follow(ctx context.Context, e execution, options Following, journal unit.Journal) error {
 	f := &follower{
-		Client: c, execution: e, Following: options, root: newFeed(e.ChangeSet.StackID, "", e.ChangeSet.Created, e.After),
+		Client: c, execution: e, Following: options, journal: journal, root: newFeed(e.ChangeSet.StackID, "", e.ChangeSet.Created, e.After),
 		nested: map[string]*feed{}, pending: map[string]bool{}, watchers: map[string]watcher{}, hopeless: make(chan error, 1),
 	}
 	defer f.stopWatching()

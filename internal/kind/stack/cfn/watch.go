@@ -95,6 +95,10 @@ func (f *follower) heedWatchers(ctx context.Context) error {
 	case f.ChangeSet.OnFailure == DoNothing:
 		return diag.From(f.verdict).With("rollback is turned off, so the update was not cancelled")
 	}
+	f.CancelledFor = report.Secrets(ctx).MaskError(diag.From(f.verdict))
+	if err := f.journal.Note(ctx, executionNote, f.execution); err != nil {
+		return err
+	}
 	report.Info(ctx, "cancelling the update, so that CloudFormation rolls back now")
 	_, err := f.api.CancelUpdateStack(ctx, &cloudformation.CancelUpdateStackInput{StackName: &f.ChangeSet.StackID, ClientRequestToken: aws.String(f.Token + "-cancel")})
 	if cloud.Denied(err) {
