@@ -51,13 +51,19 @@ func TestGzipBlocksGivesTheSameOrdinaryStreamOnAnyMachine(t *testing.T) {
 }
 
 func TestPartBodyReadsAsBase64FromAnyOffset(t *testing.T) {
-	for _, size := range []int{1, 2, 3, 4, 12<<10 + 1} {
+	for _, size := range []int{1, 2, 3, 4, 1000} {
 		part := prose(size)
 		body := &partBody{[]byte(`{"a":"`), contentOf(part).SectionReader, []byte(`"}`)}
 		want := `{"a":"` + base64.StdEncoding.EncodeToString(part) + `"}`
 		if err := iotest.TestReader(io.NewSectionReader(body, 0, body.size()), []byte(want)); err != nil {
 			t.Errorf("%d bytes: %.200v", size, err)
 		}
+	}
+	part := prose(100_001)
+	body, want := &partBody{part: contentOf(part).SectionReader}, base64.StdEncoding.EncodeToString(part)[1:]
+	got := make([]byte, len(want))
+	if _, err := body.ReadAt(got, 1); err != nil || string(got) != want {
+		t.Errorf("a read of more than one piece gave other bytes: %v", err)
 	}
 }
 

@@ -64,24 +64,29 @@ func initiateUpload(r *sim.Request, in *target) (uploadView, error) {
 	return uploadView{id, PartSize}, nil
 }
 
-func (repo *repository) upload(id string) (*upload, error) {
-	if found := repo.Uploads[id]; found != nil {
-		return found, nil
+// uploadTarget is the members by which a call names an upload.
+type uploadTarget struct {
+	target
+	UploadID string
+}
+
+func (t uploadTarget) findUpload(r *sim.Request) (*upload, *repository, sim.Scope, error) {
+	repo, s, err := t.find(r)
+	if err != nil {
+		return nil, nil, s, err
 	}
-	return nil, sim.Errorf("UploadNotFoundException", "The upload with id '%s' does not exist in the repository with name '%s'", id, repo.Name)
+	if found := repo.Uploads[t.UploadID]; found != nil {
+		return found, repo, s, nil
+	}
+	return nil, nil, s, sim.Errorf("UploadNotFoundException", "The upload with id '%s' does not exist in the repository with name '%s'", t.UploadID, repo.Name)
 }
 
 func uploadPart(r *sim.Request, in *struct {
-	target
-	UploadID                    string
+	uploadTarget
 	PartFirstByte, PartLastByte int64
 	LayerPartBlob               []byte
 }) (out struct{ LastByteReceived int64 }, err error) {
-	repo, s, err := in.find(r)
-	if err != nil {
-		return out, err
-	}
-	u, err := repo.upload(in.UploadID)
+	u, repo, s, err := in.findUpload(r)
 	if err != nil {
 		return out, err
 	}
@@ -106,15 +111,10 @@ func uploadPart(r *sim.Request, in *struct {
 }
 
 func completeUpload(r *sim.Request, in *struct {
-	target
-	UploadID     string
+	uploadTarget
 	LayerDigests []string
 }) (out struct{ LayerDigest string }, err error) {
-	repo, s, err := in.find(r)
-	if err != nil {
-		return out, err
-	}
-	u, err := repo.upload(in.UploadID)
+	u, repo, s, err := in.findUpload(r)
 	if err != nil {
 		return out, err
 	}
