@@ -61,6 +61,18 @@ func TestInstall(t *testing.T) {
 	})
 }
 
+// mv would put the program inside such a folder, and call that a success.
+func TestTheInstallerRefusesAFolderInTheProgramsPlace(t *testing.T) {
+	bin := harness.WriteFiles(t, t.TempDir(), map[string]string{"firstgo/notes": ""})
+	command := exec.CommandContext(t.Context(), harness.Need(t, "sh"), filepath.Join(checkout, "scripts", "install.sh"), "v1.2.3", bin)
+	command.Env = append(harness.Environ(t, harness.ClosedEndpoint), "FIRSTGO_RELEASES=file://"+t.TempDir())
+	output, err := command.CombinedOutput()
+	if err == nil {
+		t.Error("it succeeded")
+	}
+	wantText(t, string(output), "is a folder")
+}
+
 // releaseForThisMachine runs the release's configuration for one platform, less
 // the compiler settings that would miss the build cache, and returns the version.
 func releaseForThisMachine(t *testing.T, clone string, env []string) string {
