@@ -33,15 +33,14 @@ func constant(value cty.Value) implementation {
 	return func([]cty.Value) (cty.Value, error) { return value, nil }
 }
 
-// functionFor returns what name means in e. A function that is not modelled has an unknown result.
-func (s *scope) functionFor(name string, e *expression) function.Function {
-	if pure, found := pureFunctions()[name]; found {
+// function returns what the call's name means. A function that is not modelled has an unknown result.
+func (c call) function() function.Function {
+	if pure, found := pureFunctions()[c.name]; found {
 		return pure
 	}
-	at := call{s, name, e.place}
-	body := s.dialect.function(name, at)
+	body := c.dialect.function(c.name, c)
 	if body == nil {
-		body = at.common()
+		body = c.common()
 	}
 	return body.function()
 }

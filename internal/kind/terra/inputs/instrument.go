@@ -24,6 +24,8 @@ func instrument(root hclsyntax.Expression) (calls []string) {
 			}
 			if isReader(node.Name) {
 				changes = append(changes, func() { wrapCall(node) })
+			} else if node.ExpandFinal && slices.ContainsFunc(node.Args[:len(node.Args)-1], callsReader) {
+				changes = append(changes, func() { wrapExpansion(node) })
 			}
 		case *hclsyntax.ConditionalExpr:
 			if callsReader(node.TrueResult) || callsReader(node.FalseResult) {
@@ -42,16 +44,34 @@ func instrument(root hclsyntax.Expression) (calls []string) {
 	return calls
 }
 
-func callsReader(root hclsyntax.Expression) (found bool) {
-	if root == nil {
-		return false
-	}
+func callsReader(root hclsyntax.Expression) bool { return root != nil && callsAny(root, isReader) }
+
+func callsAny(root hclsyntax.Node, accept func(name string) bool) (found bool) {
 	_ = hclsyntax.VisitAll(root, func(node hclsyntax.Node) hcl.Diagnostics {
 		call, isCall := node.(*hclsyntax.FunctionCallExpr)
-		found = found || isCall && isReader(call.Name)
+		found = found || isCall && accept(call.Name)
 		return nil
 	})
 	return found
+}
+
+// textSteers reports whether what file() returns could decide which other files root reads.
+func textSteers(root hclsyntax.Expression) (steers bool) {
+	takesText := func(node hclsyntax.Node) bool {
+		return callsAny(node, func(name string) bool { return name == "file" })
+	}
+	_ = hclsyntax.VisitAll(root, func(node hclsyntax.Node) hcl.Diagnostics {
+		switch node := node.(type) {
+		case *hclsyntax.FunctionCallExpr:
+			if isReader(node.Name) || node.Name == "try" || node.ExpandFinal {
+				steers = steers || slices.ContainsFunc(node.Args, func(argument hclsyntax.Expression) bool { return takesText(argument) })
+			}
+		case *hclsyntax.ConditionalExpr, *hclsyntax.ForExpr, *hclsyntax.SplatExpr:
+			steers = steers || takesText(node)
+		}
+		return nil
+	})
+	return steers
 }
 
 // wrapped is an expression with another way to its value.
@@ -78,6 +98,30 @@ func wrapCall(call *hclsyntax.FunctionCallExpr) {
 	}
 }
 
+// wrapExpansion evaluates the first arguments of f(a, list...), which HCL skips if it cannot expand the list.
+func wrapExpansion(call *hclsyntax.FunctionCallExpr) {
+	last := len(call.Args) - 1
+	list := call.Args[last]
+	call.Args[last] = wrapped{list, func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+		value, problems := list.Value(ctx)
+		if problems.HasErrors() || !value.IsKnown() {
+			problems = append(problems, problemsOf(ctx, call.Args[:last]...)...)
+		}
+		return value, problems
+	}}
+}
+
+// problemsOf evaluates parts for the sake of their reads. Any of them may be nil.
+func problemsOf(ctx *hcl.EvalContext, parts ...hclsyntax.Expression) (problems hcl.Diagnostics) {
+	for _, part := range parts {
+		if part != nil {
+			_, more := part.Value(ctx)
+			problems = append(problems, more...)
+		}
+	}
+	return problems
+}
+
 func wrapConditional(conditional *hclsyntax.ConditionalExpr) {
 	unless := func(other cty.Value, branch hclsyntax.Expression) hclsyntax.Expression {
 		return wrapped{branch, func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
@@ -96,15 +140,6 @@ func wrapLoop(loop *hclsyntax.ForExpr) {
 		loop.KeyVar = "#key"
 	}
 	collection, condition, key, item := loop.CollExpr, loop.CondExpr, loop.KeyExpr, loop.ValExpr
-	visit := func(ctx *hcl.EvalContext, parts ...hclsyntax.Expression) (problems hcl.Diagnostics) {
-		for _, part := range parts {
-			if part != nil {
-				_, more := part.Value(ctx)
-				problems = append(problems, more...)
-			}
-		}
-		return problems
-	}
 	loop.CollExpr = wrapped{collection, func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		value, problems := collection.Value(ctx)
 		switch {
@@ -115,7 +150,7 @@ func wrapLoop(loop *hclsyntax.ForExpr) {
 		}
 		anyItem := ctx.NewChild()
 		anyItem.Variables = map[string]cty.Value{loop.KeyVar: cty.DynamicVal, loop.ValVar: cty.DynamicVal}
-		return cty.DynamicVal, visit(anyItem, condition, key, item)
+		return cty.DynamicVal, problemsOf(anyItem, condition, key, item)
 	}}
 	// thenAlso evaluates rest where first is not known, since HCL would skip it.
 	thenAlso := func(first hclsyntax.Expression, rest ...hclsyntax.Expression) hclsyntax.Expression {
@@ -125,7 +160,7 @@ func wrapLoop(loop *hclsyntax.ForExpr) {
 			}
 			value, problems := first.Value(ctx)
 			if !value.IsKnown() {
-				problems = append(problems, visit(ctx, rest...)...)
+				problems = append(problems, problemsOf(ctx, rest...)...)
 			}
 			return value, problems
 		}}

@@ -77,7 +77,7 @@ func (r *jsonReader) blocks(found []*block, kind string, labels []string, missin
 			found = r.blocks(found, kind, labels, missing, item)
 		}
 	case missing == 0:
-		found = append(found, &block{r.body(kind, value), kind, labels, r.place(value.Range()), r.slice(value.Range())})
+		found = append(found, r.block(r.body(kind, value), kind, labels, value.Range()))
 	default:
 		for label, pair := range r.pairs(value) {
 			found = r.blocks(found, kind, append(slices.Clip(labels), label), missing-1, pair.Value)

@@ -2,8 +2,8 @@ package inputs
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -60,6 +60,7 @@ type block struct {
 	kind   string
 	labels []string
 	place  string
+	line   int
 	text   string
 }
 
@@ -67,11 +68,16 @@ type block struct {
 type expression struct {
 	name, place, text string
 	syntax            hclsyntax.Expression
+	// The lines of syntax, such as the first, count from after linesBefore lines of file.
+	file              string
+	line, linesBefore int
 	// references holds the variables that it uses, by their first name.
 	references []reference
 	calls      []string
 	// reads says that it calls a function that looks at files.
 	reads bool
+	// skimmable says that it calls file(), and reads the same files whatever that returns.
+	skimmable bool
 	// mentionsPath says that it may name a file for a provider to open.
 	mentionsPath bool
 }
@@ -81,7 +87,16 @@ type reference struct {
 	uses []hcl.Traversal
 }
 
-func (p *Parser) parse(s source) *file { return p.parsed.obtain(s, s.parse) }
+func (p *Parser) parse(s source) *file {
+	return p.parsed.obtain(s, func() *file {
+		if path.Base(s.name) == configName && s.syntax == nativeSyntax {
+			if f := p.parsePieces(s); f != nil {
+				return f
+			}
+		}
+		return s.parse()
+	})
+}
 
 func (s source) parse() *file {
 	f := &file{source: s}
@@ -101,16 +116,16 @@ func (s source) parse() *file {
 		f.body, problems = s.parseJSON()
 	}
 	if problems.HasErrors() {
-		f.body, f.broken = body{}, describe(problems, s.name)
+		f.body, f.broken = body{}, describe(problems, s.name, 0, s.name)
 	}
 	return f
 }
 
-// describe gives the first problem on one line, with its place.
-func describe(problems hcl.Diagnostics, place string) string {
+// describe gives the first problem on one line, with its place in the file name, or else with place.
+func describe(problems hcl.Diagnostics, name string, linesBefore int, place string) string {
 	first := problems[0]
 	if first.Subject != nil {
-		place = fmt.Sprintf("%s:%d", first.Subject.Filename, first.Subject.Start.Line)
+		place = placeAt(name, linesBefore+first.Subject.Start.Line)
 	}
 	return place + ": " + strings.Join(strings.Fields(cmp.Or(first.Detail, first.Summary)), " ")
 }
@@ -123,12 +138,16 @@ func (s source) body(parsed *hclsyntax.Body) body {
 		b.attributes = append(b.attributes, s.expression(attribute.Name, attribute.Expr, attribute.SrcRange))
 	}
 	for _, inner := range parsed.Blocks {
-		b.blocks = append(b.blocks, &block{s.body(inner.Body), inner.Type, inner.Labels, s.place(inner.Range()), s.slice(inner.Range())})
+		b.blocks = append(b.blocks, s.block(s.body(inner.Body), inner.Type, inner.Labels, inner.Range()))
 	}
 	return b
 }
 
-func (s source) place(at hcl.Range) string { return s.name + ":" + strconv.Itoa(at.Start.Line) }
+func (s source) block(b body, kind string, labels []string, at hcl.Range) *block {
+	return &block{body: b, kind: kind, labels: labels, place: placeAt(s.name, at.Start.Line), line: at.Start.Line, text: s.slice(at)}
+}
+
+func placeAt(name string, line int) string { return name + ":" + strconv.Itoa(line) }
 
 func (s source) slice(at hcl.Range) string {
 	end := min(max(at.End.Byte, 0), len(s.text))
@@ -136,7 +155,7 @@ func (s source) slice(at hcl.Range) string {
 }
 
 func (s source) expression(name string, parsed hclsyntax.Expression, at hcl.Range) *expression {
-	e := &expression{name: name, place: s.place(at), text: s.slice(at), syntax: parsed}
+	e := &expression{name: name, place: placeAt(s.name, at.Start.Line), text: s.slice(at), syntax: parsed, file: s.name, line: at.Start.Line}
 	uses := parsed.Variables()
 	for _, use := range uses {
 		known := slices.IndexFunc(e.references, func(r reference) bool { return r.root == use.RootName() })
@@ -145,7 +164,9 @@ func (s source) expression(name string, parsed hclsyntax.Expression, at hcl.Rang
 		}
 		e.references[known].uses = append(e.references[known].uses, use)
 	}
+	steered := textSteers(parsed)
 	e.calls = instrument(parsed)
+	e.skimmable = !steered && slices.Contains(e.calls, "file")
 	e.reads = slices.ContainsFunc(e.calls, isReader)
 	e.mentionsPath = namesPath(name) || e.uses("path") || strings.Contains(e.text, "./") || slices.ContainsFunc(uses, func(use hcl.Traversal) bool {
 		last, _ := stepName(use, len(use)-1)

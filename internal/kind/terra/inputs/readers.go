@@ -27,6 +27,7 @@ func isReader(name string) bool {
 type call struct {
 	*scope
 	name, place string
+	how         depth
 }
 
 var errNoPath = errors.New("it needs a path")
@@ -115,6 +116,9 @@ func (c call) existing(body func(string, []cty.Value) (cty.Value, error)) func(s
 }
 
 func (c call) content(name string, _ []cty.Value) (cty.Value, error) {
+	if c.how == skimming {
+		return cty.UnknownVal(cty.String), nil
+	}
 	text, err := c.files.text(name)
 	return cty.StringVal(text), err
 }
@@ -142,7 +146,7 @@ func (c call) render(name string, args []cty.Value) (cty.Value, error) {
 		}
 	}
 	inside := c.enter(c.dialect, c.through(c.place))
-	return inside.evaluate(e, bound), nil
+	return inside.evaluate(e, bound, inFull), nil
 }
 
 func (c call) absolutePath(args []cty.Value) (cty.Value, error) {

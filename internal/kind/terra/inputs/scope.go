@@ -79,7 +79,7 @@ func (s *scope) value(e *expression) cty.Value {
 	value, seen := s.values[e]
 	if !seen {
 		s.values[e] = cty.DynamicVal
-		value = s.evaluate(e, nil)
+		value = s.evaluate(e, nil, inFull)
 		s.values[e] = value
 	}
 	return value
@@ -90,18 +90,23 @@ func (s *scope) valueWith(e *expression, bound bindings) cty.Value {
 	if e == nil || len(bound) == 0 {
 		return s.value(e)
 	}
-	return s.evaluate(e, bound)
+	return s.evaluate(e, bound, inFull)
 }
 
-func (s *scope) evaluate(e *expression, bound bindings) cty.Value {
-	value, problems := s.attempt(e, bound)
+// depth says whether an evaluation is for the value, or only for the reads, when file() need not open its file.
+type depth bool
+
+const inFull, skimming depth = true, false
+
+func (s *scope) evaluate(e *expression, bound bindings, how depth) cty.Value {
+	value, problems := s.attempt(e, bound, how)
 	if !problems.HasErrors() {
 		return value
 	}
 	if at := slices.IndexFunc(problems, isMissingFile); at >= 0 {
-		s.trace.doubt(describe(problems[at:], e.place))
+		s.trace.doubt(describe(problems[at:], e.file, e.linesBefore, e.place))
 	} else if slices.Contains(problems, lostRead) {
-		s.trace.doubt(describe(problems, e.place))
+		s.trace.doubt(describe(problems, e.file, e.linesBefore, e.place))
 	}
 	// What did evaluate is kept: one bad input says nothing of the others.
 	if value == cty.NilVal || !value.Type().IsObjectType() {
@@ -110,7 +115,7 @@ func (s *scope) evaluate(e *expression, bound bindings) cty.Value {
 	return value
 }
 
-func (s *scope) attempt(e *expression, bound bindings) (value cty.Value, problems hcl.Diagnostics) {
+func (s *scope) attempt(e *expression, bound bindings, how depth) (value cty.Value, problems hcl.Diagnostics) {
 	if s.spent++; s.spent > maxEvaluations {
 		s.trace.lose("its configuration is too large to evaluate")
 		s.trace.perUnit = true
@@ -137,7 +142,7 @@ func (s *scope) attempt(e *expression, bound bindings) (value cty.Value, problem
 		ctx.Functions = make(map[string]function.Function, len(e.calls))
 	}
 	for _, name := range e.calls {
-		ctx.Functions[name] = s.functionFor(name, e)
+		ctx.Functions[name] = call{s, name, e.place, how}.function()
 	}
 	return e.syntax.Value(ctx)
 }
@@ -145,7 +150,9 @@ func (s *scope) attempt(e *expression, bound bindings) (value cty.Value, problem
 // visit evaluates whatever in b reads a file.
 func (s *scope) visit(b body) {
 	for _, attribute := range b.attributes {
-		if attribute.reads {
+		if _, evaluated := s.values[attribute]; attribute.skimmable && !evaluated {
+			s.evaluate(attribute, nil, skimming)
+		} else if attribute.reads {
 			s.value(attribute)
 		}
 	}
