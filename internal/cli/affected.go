@@ -13,8 +13,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/report"
 )
 
-func init() { commands = append(commands, affectedCommand) }
-
 type affectedFlags struct {
 	base, head, format string
 	dependents, why    bool

@@ -17,8 +17,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/report"
 )
 
-func init() { commands = append(commands, cacheCommand) }
-
 // cacheArea is an area in JSON output.
 type cacheArea struct {
 	Name    string    `json:"name"`

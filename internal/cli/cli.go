@@ -1,6 +1,5 @@
 // Package cli is the command line: flags in, one call out. It is the only
-// package that wires the others together. Each command has a file, which
-// registers it.
+// package that wires the others together. Each command has a file.
 package cli
 
 import (
@@ -43,7 +42,9 @@ type Console struct {
 // app is one run of the command line.
 type app struct {
 	Console
-	flags sharedFlags
+	flags     sharedFlags
+	kindFlags kindFlags
+	markdown  markdownRun
 	// closers run, last first, when the command has ended.
 	closers []func()
 	// values holds what shared has made.
@@ -62,9 +63,6 @@ type sharedFlags struct {
 	parallel      int
 	timeout       time.Duration
 }
-
-// commands holds the constructor of each top-level command.
-var commands []func(*app) *cobra.Command
 
 // The headings of the root command's help.
 const (
@@ -136,9 +134,12 @@ that what runs is what it built.`,
 	f.StringVar(&a.flags.sandboxFaults, "sandbox-faults", "", "--sandbox, with lag, throttling and lost replies drawn from this `seed`")
 
 	root.Flags().Bool("version", false, "print the version")
-	for _, command := range commands {
-		root.AddCommand(command(a))
-	}
+	root.AddCommand(
+		deployCommand(a), planCommand(a), statusCommand(a), rollbackCommand(a), logsCommand(a), unitsCommand(a), affectedCommand(a),
+		samCommand(a), copilotCommand(a), ecsCommand(a),
+		packageCommand(a), lambdaPackageCommand(a), pushCommand(a),
+		initCommand(a), doctorCommand(a), unlockCommand(a), cacheCommand(a), sandboxCommand(a), schemaCommand(a), versionCommand(a),
+	)
 	root.SetFlagErrorFunc(explainFlag)
 	explainArguments(root)
 	a.fitHelpToScreen(root)

@@ -16,8 +16,8 @@ import (
 )
 
 func (a *app) view() report.View {
-	if run := a.markdown(); run.file != "" || onGitHub() {
-		return &summarising{View: a.display(), run: run}
+	if a.markdown.file != "" || onGitHub() {
+		return &summarising{View: a.display(), run: &a.markdown}
 	}
 	return a.display()
 }

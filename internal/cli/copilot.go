@@ -12,8 +12,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/report"
 )
 
-func init() { commands = append(commands, copilotCommand) }
-
 func copilotCommand(a *app) *cobra.Command {
 	command := &cobra.Command{Use: "copilot", GroupID: groupDropIn, Short: "Deploy Copilot workloads to their live stacks", RunE: needsSubcommand}
 	services := &cobra.Command{Use: "svc", Short: "Deploy a service", RunE: needsSubcommand}

@@ -67,8 +67,8 @@ func (c *copilotFlags) register(a *app, command *cobra.Command) {
 	f.Bool("allow-downgrade", false, "accepted; it changes nothing, since the template keeps its version")
 	f.BoolVar(&c.dryRun, "dry-run", false, "show the plan and deploy nothing")
 	f.BoolVar(&c.requireVerified, "require-verified", false, "fail if what runs cannot be verified")
-	a.imageOnly().register(command)
-	a.rolloutFlags().register(command)
+	a.kindFlags.registerForPlanning(command)
+	a.kindFlags.rollout.register(command)
 
 	for name := range refusedCopilotFlags() {
 		if strings.HasPrefix(name, "aws-") {

@@ -11,8 +11,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/proc"
 )
 
-func init() { commands = append(commands, deployCommand) }
-
 // gateFlags is the flags of a command that applies plans.
 type gateFlags struct {
 	yes, allowDestroy, requireVerified bool
@@ -33,15 +31,6 @@ func (g gateFlags) gate(a *app) (gate engine.Gate, err error) {
 		gate.Confirm, err = a.asker("--yes")
 	}
 	return gate, err
-}
-
-// kindFlags holds functions that each add a kind's own flags to deploy and plan.
-var kindFlags []func(*app, *cobra.Command)
-
-func (a *app) addKindFlags(command *cobra.Command) {
-	for _, add := range kindFlags {
-		add(a, command)
-	}
 }
 
 func deployCommand(a *app) *cobra.Command {
@@ -104,7 +93,8 @@ that what runs is what was built. An interrupted run is finished by running it a
 	})
 	units.register(command)
 	gates.register(command)
-	a.addKindFlags(command)
+	a.kindFlags.register(command)
+	a.markdown.register(command)
 	f := command.Flags()
 	f.StringVar(&planFile, "plan", "", "apply this saved `file`, with no build and no new plan")
 	f.StringVar(&from, "from", "", "deploy the artifacts that this `environment` verified, with no build")

@@ -13,8 +13,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
-func init() { commands = append(commands, ecsCommand) }
-
 func ecsCommand(a *app) *cobra.Command {
 	command := &cobra.Command{Use: "ecs", GroupID: groupDropIn, Short: "Deploy an ECS service, or run a one-off task", RunE: needsSubcommand}
 	command.AddCommand(ecsDeployCommand(a), ecsRunCommand(a))
@@ -121,7 +119,7 @@ With no --task-definition it starts from the revision that is live.`,
 		return a.finish(ctx, e.Deploy(ctx, units))
 	})
 	given.register(command)
-	a.rolloutFlags().register(command)
+	a.kindFlags.rollout.register(command)
 	f := command.Flags()
 	f.StringVar(&given.Service, "service", "", "the service, by `name`")
 	f.StringVar(&given.TaskDefinition, "task-definition", "", "the task definition's `file`")

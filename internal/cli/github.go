@@ -15,12 +15,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
-func init() {
-	kindFlags = append(kindFlags, func(a *app, command *cobra.Command) {
-		command.Flags().StringVar(&a.markdown().file, "markdown", "", "also write a summary to this `file`, for a pull request's comment")
-	})
-}
-
 func onGitHub() bool { return os.Getenv("GITHUB_ACTIONS") == "true" }
 
 // markdownRun is what a run says about its summary.
@@ -30,8 +24,8 @@ type markdownRun struct {
 	environment atomic.Pointer[string]
 }
 
-func (a *app) markdown() *markdownRun {
-	return shared(a, func() *markdownRun { return &markdownRun{} })
+func (m *markdownRun) register(command *cobra.Command) {
+	command.Flags().StringVar(&m.file, "markdown", "", "also write a summary to this `file`, for a pull request's comment")
 }
 
 // summarising is a view that also writes the run's Markdown. It works from

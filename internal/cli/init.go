@@ -13,11 +13,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/scaffold"
 )
 
-func init() { commands = append(commands, initCommand) }
-
-// initCommands holds the constructor of each subcommand of init.
-var initCommands []func(*app) *cobra.Command
-
 func initCommand(a *app) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "init",
@@ -52,9 +47,7 @@ func initCommand(a *app) *cobra.Command {
 		}
 		return a.create(ctx, next, scaffold.File{Path: w.configPath(), Data: draft.YAML()})
 	})
-	for _, sub := range initCommands {
-		command.AddCommand(sub(a))
-	}
+	command.AddCommand(initECSCommand(a), initExampleCommand(a), initGitHubCommand(a), initTerraformCommand(a))
 	return command
 }
 

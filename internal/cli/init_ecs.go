@@ -16,8 +16,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/scaffold"
 )
 
-func init() { initCommands = append(initCommands, initECSCommand) }
-
 func initECSCommand(a *app) *cobra.Command {
 	var target rollout.Service
 	command := &cobra.Command{

@@ -14,8 +14,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/scaffold"
 )
 
-func init() { initCommands = append(initCommands, initExampleCommand) }
-
 func initExampleCommand(a *app) *cobra.Command {
 	var name string
 	command := &cobra.Command{

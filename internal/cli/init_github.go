@@ -14,8 +14,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/scaffold"
 )
 
-func init() { initCommands = append(initCommands, initGitHubCommand) }
-
 func initGitHubCommand(a *app) *cobra.Command {
 	var workflow github.Workflow
 	command := &cobra.Command{

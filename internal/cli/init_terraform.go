@@ -11,8 +11,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/scaffold"
 )
 
-func init() { initCommands = append(initCommands, initTerraformCommand) }
-
 func initTerraformCommand(a *app) *cobra.Command {
 	var force bool
 	command := &cobra.Command{

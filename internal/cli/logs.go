@@ -13,8 +13,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
-func init() { commands = append(commands, logsCommand) }
-
 func logsCommand(a *app) *cobra.Command {
 	var (
 		last   time.Duration

@@ -17,8 +17,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/report"
 )
 
-func init() { commands = append(commands, packageCommand) }
-
 type packageFlags struct {
 	output, method  string
 	list, notLambda bool

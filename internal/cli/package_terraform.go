@@ -19,8 +19,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/report"
 )
 
-func init() { commands = append(commands, lambdaPackageCommand) }
-
 // moduleRequest is what terraform/lambda-package sends. Copies of the module
 // live in users' repositories, so every protocol that was released must keep working.
 type moduleRequest struct {

@@ -11,8 +11,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
-func init() { commands = append(commands, planCommand) }
-
 func planCommand(a *app) *cobra.Command {
 	var (
 		units           selection
@@ -65,7 +63,8 @@ and makes change sets, and changes nothing that runs.`,
 		return nil
 	})
 	units.register(command)
-	a.addKindFlags(command)
+	a.kindFlags.registerForPlanning(command)
+	a.markdown.register(command)
 	f := command.Flags()
 	f.StringVarP(&out, "out", "o", "", "save the plan in this `file`, for deploy --plan")
 	f.StringVar(&from, "from", "", "plan the artifacts that this `environment` verified, with no build")

@@ -11,8 +11,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/report"
 )
 
-func init() { commands = append(commands, pushCommand) }
-
 // images returns the run's client for container images, whose users share exports and tokens.
 func (w *workspace) images() *image.Client {
 	client := shared(w.app, func() *image.Client {

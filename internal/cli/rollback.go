@@ -6,8 +6,6 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func init() { commands = append(commands, rollbackCommand) }
-
 func rollbackCommand(a *app) *cobra.Command {
 	var gates gateFlags
 	command := &cobra.Command{

@@ -22,8 +22,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
-func init() { commands = append(commands, samCommand) }
-
 // leftToSAM lists SAM's commands that firstgo does not stand in for.
 var leftToSAM = strings.Fields("local init logs sync delete list remote pipeline publish traces docs")
 

@@ -19,8 +19,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
 )
 
-func init() { commands = append(commands, sandboxCommand) }
-
 // simulatedDir, in the sandbox's state folder, holds what AWS would.
 const simulatedDir = "aws"
 

@@ -5,12 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/firstgo-dev/firstgo/internal/project"
 	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/scaffold"
 )
-
-func init() { commands = append(commands, schemaCommand) }
 
 func schemaCommand(a *app) *cobra.Command {
 	return &cobra.Command{
@@ -20,8 +17,7 @@ func schemaCommand(a *app) *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, _ []string) error {
 			// No project is read: the schema is most wanted when its file is broken.
-			empty := &workspace{app: a, config: &project.Config{}}
-			schema := scaffold.Schema(empty.loader().Kinds)
+			schema := scaffold.Schema((&workspace{app: a}).kinds())
 			report.Result(ctx, schema)
 			a.print(ctx, indented(schema))
 			return nil

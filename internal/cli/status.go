@@ -10,8 +10,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
-func init() { commands = append(commands, statusCommand) }
-
 func statusCommand(a *app) *cobra.Command {
 	var (
 		units             = selection{readOnly: true}

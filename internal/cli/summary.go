@@ -23,7 +23,7 @@ type runResult struct {
 // finish prints a run's summary, and returns its exit status as an error.
 func (a *app) finish(ctx context.Context, results []engine.Result) error {
 	report.Result(ctx, runResult{Sandbox: a.flags.sandbox, Units: append([]engine.Result{}, results...)})
-	a.markdown().environment.Store(new(a.flags.env))
+	a.markdown.environment.Store(new(a.flags.env))
 	a.print(ctx, summary(results))
 
 	failed, onlyInput := false, true

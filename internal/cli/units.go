@@ -11,8 +11,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/report"
 )
 
-func init() { commands = append(commands, unitsCommand) }
-
 // listedUnit is a unit in JSON output.
 type listedUnit struct {
 	Name     string   `json:"name"`

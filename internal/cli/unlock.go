@@ -11,8 +11,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
-func init() { commands = append(commands, unlockCommand) }
-
 // unlocked is the data of unlock's result event.
 type unlocked struct {
 	Unit   string      `json:"unit"`

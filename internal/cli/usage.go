@@ -12,6 +12,9 @@ import (
 
 // explainFlag offers the nearest flag for one that does not exist.
 func explainFlag(command *cobra.Command, err error) error {
+	if words := command.Flags().Args(); command.HasSubCommands() && len(words) > 0 {
+		return needsSubcommand(command, words) // the flag may be right, and the command misspelt
+	}
 	unknown, is := errors.AsType[*pflag.NotExistError](err)
 	if !is || unknown.GetSpecifiedShortnames() != "" {
 		return err

@@ -11,8 +11,6 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/report"
 )
 
-func init() { commands = append(commands, versionCommand) }
-
 // stamp is set by the release build's linker flags.
 var stamp string
 

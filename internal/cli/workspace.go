@@ -12,6 +12,7 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/engine"
+	"github.com/firstgo-dev/firstgo/internal/kind/terra"
 	"github.com/firstgo-dev/firstgo/internal/proc"
 	"github.com/firstgo-dev/firstgo/internal/project"
 	"github.com/firstgo-dev/firstgo/internal/report"
@@ -25,18 +26,17 @@ type workspace struct {
 	// here is the current folder, in tree.
 	here   string
 	config *project.Config
-	// aws is for the chosen environment.
-	aws *cloud.Session
+	// environment is the chosen one, and aws the way to it.
+	environment project.Environment
+	aws         *cloud.Session
 	// stateDir is the project's .firstgo, or the sandbox's part of it.
 	stateDir string
 	cacheDir string
 	stall    time.Duration
 
+	terra          *terra.Runner // made on first use
 	warnedOfNested sync.Once
 }
-
-// kinds holds the constructor of each kind of unit.
-var kinds []func(*workspace) unit.Kind
 
 // environmentRule says whether a command must settle on one of firstgo.yaml's environments.
 type environmentRule bool
@@ -69,10 +69,10 @@ func (a *app) workspace(ctx context.Context, rule environmentRule) (w *workspace
 			return nil, err
 		}
 	}
-	environment, err := w.config.Environment(w.tree.Env)
-	if err != nil {
+	if w.environment, err = w.config.Environment(w.tree.Env); err != nil {
 		return nil, err
 	}
+	environment := w.environment
 	if environment.Region != "" && a.flags.region != "" && environment.Region != a.flags.region {
 		return nil, diag.Input("usage", "--region is %s, and the environment %s is in %s", a.flags.region, w.tree.Env, environment.Region).Then("drop --region")
 	}
@@ -99,11 +99,7 @@ func (a *app) workspace(ctx context.Context, rule environmentRule) (w *workspace
 
 // loader reads projects with every kind.
 func (w *workspace) loader() project.Loader {
-	loader := project.Loader{Probe: w.probe}
-	for _, kind := range kinds {
-		loader.Kinds = append(loader.Kinds, kind(w))
-	}
-	return loader
+	return project.Loader{Kinds: w.kinds(), Probe: w.probe}
 }
 
 // project finds the units in the working tree.

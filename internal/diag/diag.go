@@ -93,7 +93,7 @@ func From(err error) *Error {
 	case errors.As(err, &explained):
 		return explained
 	case errors.Is(err, context.Canceled):
-		return New("interrupted", "interrupted").Because(err)
+		return New("interrupted", "interrupted").Because(err).Then("run the same command again")
 	case errors.Is(err, context.DeadlineExceeded):
 		return New("timeout", "the time allowed ran out").With(err.Error()).Because(err).
 			Then("run the same command again, or raise --timeout")

@@ -6,28 +6,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
-	"github.com/firstgo-dev/firstgo/internal/kind/service"
 	"github.com/firstgo-dev/firstgo/internal/rollout"
-	"github.com/firstgo-dev/firstgo/internal/unit"
 )
-
-func init() {
-	kinds = append(kinds, func(w *workspace) unit.Kind { return service.Kind(w.serviceOptions()) })
-	kindFlags = append(kindFlags, func(a *app, command *cobra.Command) {
-		if command.Name() == "deploy" {
-			a.rolloutFlags().register(command)
-		}
-	})
-}
 
 // rolloutFlags says how a rollout of ECS tasks is judged.
 type rolloutFlags struct {
 	settle     settleFlag
 	noRollback bool
-}
-
-func (a *app) rolloutFlags() *rolloutFlags {
-	return shared(a, func() *rolloutFlags { return &rolloutFlags{} })
 }
 
 func (r *rolloutFlags) register(command *cobra.Command) {
@@ -55,9 +40,4 @@ func (s *settleFlag) Set(text string) error {
 	}
 	s.given = &d
 	return err
-}
-
-func (w *workspace) serviceOptions() service.Options {
-	flags := w.rolloutFlags()
-	return service.Options{AWS: w.aws, Images: w.images, Settle: flags.settle.given, NoRollback: flags.noRollback}
 }
