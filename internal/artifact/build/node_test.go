@@ -179,6 +179,19 @@ func TestAnNPMThatIgnoresThePlatformIsCaught(t *testing.T) {
 	l.fails(job, "wrong-platform", "npm installed for-", "upgrade")
 }
 
+func TestAPackageThatNPMListsButLeftOutIsNotJudged(t *testing.T) {
+	l := nodeLab(t, tree{"fn/app.js": nodeApp, "fn/package.json": needsWords})
+	standIn(t, "npm", harness.Need(t, "npm")+` "$@" && [ "$1" = install ] || exit 0
+echo '{"packages": {"node_modules/fsevents": {"version": "2.3.3", "ideallyInert": true, "optional": true, "os": ["darwin"]}}}' > node_modules/.package-lock.json`)
+	l.zip(l.job("nodejs22.x", "")).holds(t, "app.js", "package.json", "node_modules/words/index.js", "node_modules/words/package.json")
+}
+
+func TestAYarnEntryMayServeAPackageAndItsAlias(t *testing.T) {
+	l := nodeLab(t, tree{"fn/app.js": nodeApp, "fn/package.json": `{"dependencies": {"words": "^1.0.0", "terms": "npm:words@^1.0.0"}}`})
+	l.write(tree{"fn/yarn.lock": fmt.Sprintf("# yarn lockfile v1\n\n\n\"terms@npm:words@^1.0.0\", words@^1.0.0:\n  version \"1.1.0\"\n  resolved \"%s/words@1.1.0.tgz\"\n", os.Getenv("npm_config_registry"))})
+	expect(t, "the handler", l.callNode(l.zip(l.job("nodejs22.x", "")), "app.js"), "words@1.1.0")
+}
+
 func TestYarnsFirstLockIsObeyed(t *testing.T) {
 	l := nodeLab(t, tree{"fn/app.js": nodeApp, "fn/package.json": needsWords})
 	l.write(tree{"fn/yarn.lock": fmt.Sprintf("# yarn lockfile v1\n\n\nwords@1, words@^1.0.0:\n  version \"1.0.0\"\n  resolved \"%s/words@1.0.0.tgz\"\n", os.Getenv("npm_config_registry"))})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -220,6 +221,7 @@ func (t npmTree) install(ctx context.Context) (locked bool, err error) {
 		return false, err
 	}
 	installed := readLock(filepath.Join(t.folder(p.root), "node_modules", ".package-lock.json"))
+	maps.DeleteFunc(installed, func(_ string, entry lockEntry) bool { return entry.IdeallyInert })
 	unlocked := p.unlocked(installed)
 	if p.yarnLock != "" && len(unlocked) > 0 {
 		return false, diag.Input("lock-stale", "npm would install %s, which yarn.lock does not name", diag.List(unlocked, 5)).At(p.OnDisk(p.yarnLock), 0).

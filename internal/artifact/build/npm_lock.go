@@ -63,6 +63,8 @@ func (p *npmProject) refuseLock() error {
 type lockEntry struct {
 	Version, Resolved string
 	Link, InBundle    bool
+	// IdeallyInert marks an optional package that npm 11.3 to 11.6 lists although it left it out.
+	IdeallyInert bool
 	// OS and CPU are each a name or a list of names, of which one with ! in front is ruled out.
 	OS, CPU json.RawMessage
 }
@@ -82,7 +84,11 @@ func readLock(file string) map[string]lockEntry {
 	return entries
 }
 
-var yarnEntry = lazyRegexp(`(?m)^"?(@?[^@\s]+)@.*:\r?\n(?:  .*\n)*?  version "?([^"\s]+)`)
+// The heading of an entry in yarn.lock may have several names, of which some are aliases.
+var (
+	yarnEntry = lazyRegexp(`(?m)^([^#\s].*):\r?\n(?:  .*\n)*?  version "?([^"\s]+)`)
+	yarnName  = lazyRegexp(`(?:^|, )"?(@?[^@\s"]+)@`)
+)
 
 // unlocked returns those of the installed packages that the project's lock does not name.
 func (p *npmProject) unlocked(installed map[string]lockEntry) []string {
@@ -94,7 +100,9 @@ func (p *npmProject) unlocked(installed map[string]lockEntry) []string {
 	} else if p.yarnLock != "" {
 		text, _ := p.text(p.yarnLock)
 		for _, entry := range yarnEntry().FindAllStringSubmatch(text, -1) {
-			delete(rest, entry[1]+"@"+entry[2])
+			for _, name := range yarnName().FindAllStringSubmatch(entry[1], -1) {
+				delete(rest, name[1]+"@"+entry[2])
+			}
 		}
 	}
 	return slices.Sorted(maps.Keys(rest))
