@@ -70,6 +70,11 @@ func (u *Unit) survey(ctx context.Context, pending bool) (*basis, error) {
 		if err := b.weigh(ctx, name, block, f, pending); err != nil {
 			return b, err
 		}
+		if b.uses[name][ownInputs] && (block.Enabled == nil || *block.Enabled) {
+			if err := b.weighInputs(ctx, f, pending); err != nil {
+				return b, err
+			}
+		}
 	}
 	return b, b.weighIndirect(ctx, config, pending)
 }
@@ -109,6 +114,29 @@ func (b *basis) weigh(ctx context.Context, name string, block dependencyBlock, f
 		b.defers(mocksUsed(keys, f))
 	}
 	return err
+}
+
+// weighInputs makes all that a dependency rests on the unit's own, for a unit
+// that reads dependency.NAME.inputs, as Terragrunt before 0.91 allows.
+func (b *basis) weighInputs(ctx context.Context, f *folder, pending bool) error {
+	through := "through the inputs of the dependency " + f.label()
+	theirs, err := b.unit.dependency(f).survey(ctx, pending)
+	if _, skipped := errors.AsType[unit.Skip](err); skipped {
+		return nil // it is left out, and this unit is not
+	} else if err != nil {
+		return diag.From(err).With(through)
+	}
+	if theirs.doubt != nil && b.doubt == nil {
+		b.doubt, b.undeployed = theirs.doubt.With(through), theirs.undeployed
+	}
+	for from, outputs := range theirs.digests {
+		path, err := filepath.Rel(b.unit.folder.path, filepath.Join(f.path, from))
+		if err != nil {
+			return err
+		}
+		b.digests[filepath.ToSlash(path)] = outputs
+	}
+	return nil
 }
 
 // weighIndirect covers dependencies on whole stacks, and those in files that the

@@ -12,6 +12,9 @@ import (
 // anything stands for a name that the code does not spell out.
 const anything = "*"
 
+// ownInputs stands for dependency.NAME.inputs, which no output can be named.
+const ownInputs = ".inputs"
+
 // references holds the outputs that a unit's code mentions, by dependency. It
 // errs towards too many: any use but a plain one counts as a use of them all.
 type references map[string]map[string]bool
@@ -36,6 +39,9 @@ func referencesIn(code string) references {
 			found[name] = map[string]bool{}
 		}
 		found[name][key] = true
+		if part == "inputs" {
+			found[name][ownInputs] = true
+		}
 	}
 	return found
 }
