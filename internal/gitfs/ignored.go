@@ -78,6 +78,8 @@ func (r *Repo) checkIgnore(ctx context.Context, paths []string) (map[string]bool
 	}
 	command := r.command("check-ignore", "--no-index", "--stdin", "-z")
 	command.Stdin = strings.NewReader(question.String())
+	// check-ignore fails under these, which git's hooks and aliases may inherit.
+	command.Env = append(command.Env, "GIT_LITERAL_PATHSPECS=0", "GIT_GLOB_PATHSPECS=0", "GIT_NOGLOB_PATHSPECS=0", "GIT_ICASE_PATHSPECS=0")
 	answer, err := proc.Output(ctx, command)
 	if exit := proc.Exit(err); exit != nil && exit.Status == 1 {
 		return nil, nil
