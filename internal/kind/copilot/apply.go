@@ -43,7 +43,7 @@ func (u *workload) Apply(ctx context.Context, plan unit.Plan, journal unit.Journ
 
 // update runs the change set, and returns the task definition that the stack then has.
 func (p *place) update(ctx context.Context, next payload, journal unit.Journal) (taskDefinition string, err error) {
-	if next.Scaled, err = p.scaledCount(ctx, next, journal); err != nil {
+	if err := p.readScale(ctx, &next, journal); err != nil {
 		return "", err
 	}
 	if err := journal.Note(ctx, updateNote, next); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
 	"github.com/aws/aws-sdk-go-v2/service/ecs/types"
@@ -46,23 +47,28 @@ func (p *place) rescaling(ctx context.Context, l *live, d deployed) (notes []str
 	return notes, err
 }
 
-// scaledCount is where autoscaling had the service before an update. It is zero if the stack decides the count.
-func (p *place) scaledCount(ctx context.Context, next payload, journal unit.Journal) (int32, error) {
+// scaleKept is how long a count from before an update says anything of today's load. CloudFormation may take three hours to give up.
+const scaleKept = 12 * time.Hour
+
+// readScale notes where autoscaling has the service before an update, unless the stack decides the count.
+func (p *place) readScale(ctx context.Context, next *payload, journal unit.Journal) (err error) {
 	if _, fixed := next.Deployed.Sizes[adopt.CountParameter]; fixed || next.Deployed.Service == "" {
-		return 0, nil
+		return nil
 	}
 	// A saved plan may be applied again after its update has been rolled back.
 	if begun := (payload{}); journal.Recall(updateNote, &begun) && begun.ChangeSet != nil && begun.ChangeSet.ID == next.ChangeSet.ID {
-		return begun.Scaled, nil
+		next.Scaled, next.ScaledAt = begun.Scaled, begun.ScaledAt
+		return nil
 	}
-	count, _, err := p.desiredCount(ctx, next.Deployed.Service)
-	return count, err
+	next.ScaledAt = time.Now().UTC()
+	next.Scaled, _, err = p.desiredCount(ctx, next.Deployed.Service)
+	return err
 }
 
 // keepScale follows the failure of an update, and adds to it what became of the count. CloudFormation's
 // rollback may set the count of the deploy before, which can be far too few for today's load.
 func (p *place) keepScale(ctx context.Context, update payload, failure error) error {
-	if update.Scaled == 0 || ctx.Err() != nil || cloud.Code(failure) != "" || errors.Is(failure, unit.ErrStale) {
+	if update.Scaled == 0 || time.Since(update.ScaledAt) > scaleKept || ctx.Err() != nil || cloud.Code(failure) != "" || errors.Is(failure, unit.ErrStale) {
 		return failure
 	}
 	service, err := p.service(ctx, update.Deployed.Service)
@@ -73,7 +79,7 @@ func (p *place) keepScale(ctx context.Context, update payload, failure error) er
 	var said string
 	switch {
 	case err != nil:
-		said = fmt.Sprintf("THE SERVICE MAY BE SHORT OF TASKS: it had %d, a rollback may set an older count, and that could not be undone (%s); "+
+		said = fmt.Sprintf("THE SERVICE MAY BE SHORT OF TASKS: it had %d, a rollback may set an older count, and that was not undone (%s); "+
 			"run: aws ecs update-service --cluster %s --service %s --desired-count %[1]d", update.Scaled, cloud.Message(err), service.Cluster, service)
 	case lowered != nil:
 		said = fmt.Sprintf("the rollback left the service set to %s; it is now set to %d again, as before the update", diag.Count(int(lowered.DesiredCount), "task"), update.Scaled)
@@ -85,7 +91,7 @@ func (p *place) keepScale(ctx context.Context, update payload, failure error) er
 }
 
 // raise sets the count of a service that is on taskDefinition with a lower one, and returns the service as it found it.
-// It never lowers one, and looks for as long as a read may lag.
+// It never lowers one or starts a stopped service, and looks for as long as a read may lag.
 func raise(ctx context.Context, service rollout.Service, taskDefinition string, count int32) (lowered *types.Service, err error) {
 	client, err := rollout.Client(ctx, service.AWS)
 	if err != nil {
@@ -99,6 +105,8 @@ func raise(ctx context.Context, service rollout.Service, taskDefinition string, 
 				return cloud.Tolerate(err)
 			} else if !rollout.Active(now) || now.DesiredCount >= count || rollout.Primary(now).TaskDefinition != taskDefinition {
 				return wait.Lagging(errNotLowered)
+			} else if now.DesiredCount == 0 {
+				return wait.Lagging(errors.New("it is set to 0, and may have been stopped on purpose"))
 			}
 			lowered = now
 		}

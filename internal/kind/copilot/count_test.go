@@ -53,6 +53,27 @@ func TestTheRunAfterAnInterruptedFailurePutsTheCountBack(t *testing.T) {
 	}
 }
 
+func TestACountThatWasSetAfterAnInterruptedFailureStays(t *testing.T) {
+	for count, later := range map[int]time.Duration{0: time.Hour, 2: 48 * time.Hour} {
+		play(t, of(autoscaled), func(w *world) {
+			w.prd.Scale("api", 5)
+			w.prd.Push("api", "prd", "FIRSTGO_SIM_EXIT=1")
+			w.Inject(sim.Fault{Action: "cloudformation:ExecuteChangeSet", Kind: sim.StalledReply, Before: func() { w.Signals <- os.Interrupt }})
+			w.Run(130, deploy)
+			time.Sleep(later)
+			w.prd.Scale("api", count)
+
+			if result := w.Run(1, deploy); count == 0 {
+				result.Says("stopped on purpose", "--desired-count 5")
+			}
+			time.Sleep(10 * time.Minute)
+			if running := w.prd.Truth("api").Running; len(running) != count {
+				w.T.Errorf("%d tasks run, want %d", len(running), count)
+			}
+		})
+	}
+}
+
 func TestACountIsNeverLoweredAndOneThatCannotBeRaisedIsSaid(t *testing.T) {
 	play(t, of(autoscaled), func(w *world) {
 		w.prd.Scale("api", 5)

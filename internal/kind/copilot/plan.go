@@ -30,7 +30,8 @@ type payload struct {
 	Version   string         `json:"version,omitempty"`
 	Artifacts unit.Artifacts `json:"artifacts,omitempty"`
 	// Scaled is the count of an autoscaled service as the change set is run.
-	Scaled int32 `json:"scaled,omitempty"`
+	Scaled   int32     `json:"scaled,omitempty"`
+	ScaledAt time.Time `json:"scaled_at,omitzero"`
 	// Deployed still has the task definition from before.
 	Deployed deployed `json:"deployed"`
 }

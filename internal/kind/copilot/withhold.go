@@ -29,8 +29,9 @@ func (u *workload) maskSubstituted(ctx context.Context) {
 	if err != nil {
 		return // whatever needs the manifest says so
 	}
+	stack := u.App + "-" + u.Environment + "-" + u.Name // masking a part of it would hide the unit's name and target
 	for _, value := range m.Substituted() {
-		if len(value) >= shortestSecret && value != u.App && value != u.Environment && !namesPlace(value) && !awaitsOutput(value) {
+		if len(value) >= shortestSecret && !strings.Contains(stack, value) && !namesPlace(value) && !awaitsOutput(value) {
 			report.Secrets(ctx).Add(value)
 		}
 	}

@@ -27,6 +27,14 @@ func TestBuiltInNamesAreNotMasked(t *testing.T) {
 	})
 }
 
+func TestAVariableThatNamesTheWorkloadIsNotMasked(t *testing.T) {
+	t.Setenv("SERVICE", "app-prd-api")
+	play(t, of(fixed), func(w *world) {
+		w.Edit(file, "info", "${SERVICE}")
+		w.Run(0, deploy).Says("stack/app-prd-api")
+	})
+}
+
 func TestAVariableIsMaskedApartFromTheValueThatHoldsIt(t *testing.T) {
 	t.Setenv("PASSWORD", "hunter2-hunter2")
 	play(t, of(fixed), func(w *world) {
