@@ -45,6 +45,22 @@ func TestTheSameTagWithANewDigestRollsOut(t *testing.T) {
 	})
 }
 
+func TestOfTwoVariablesWithOneNameTheLastCounts(t *testing.T) {
+	play(t, func(s *scene) {
+		set := func(first, last string) {
+			s.task(nil, object{"environment": []object{{"name": "A", "value": first}, {"name": "B", "value": "b"}, {"name": "A", "value": last}}})
+		}
+		set("1", "2")
+		s.serve()
+		s.deploy(0).says("unchanged")
+		s.wrote("")
+		set("2", "")
+		s.deploy(0).says("verified")
+		s.wrote("RegisterTaskDefinition UpdateService")
+		s.deploy(0).says("unchanged")
+	})
+}
+
 func TestASecondRunWritesNothing(t *testing.T) {
 	play(t, func(s *scene) {
 		app := container(healthCheck)

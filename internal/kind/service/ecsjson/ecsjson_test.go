@@ -124,7 +124,7 @@ func TestNormalisingHidesNoChange(t *testing.T) {
 		"command: ['a b']":                            "command: [a, b]",
 		"environment: []":                             `environment: [{name: A, value: ""}]`,
 		"environment: [{name: A, value: '{}'}]":       "environment: [{name: A}]",
-		"environment: [{name: A}, {name: A}]":         "environment: [{name: A, value: x}, {name: A}]",
+		"environment: [{name: A}, {name: A}]":         "environment: [{name: A}, {name: A, value: x}]",
 		"dockerLabels: {}":                            `dockerLabels: {a: ""}`,
 		"stopTimeout: null":                           "stopTimeout: 0",
 		"linuxParameters: {}":                         "linuxParameters: {swappiness: 0}",

@@ -168,6 +168,11 @@ func tidyList(key string, items []any) []any {
 	} else if slices.Contains(unordered, key) {
 		slices.SortFunc(items, func(a, b any) int { return cmp.Compare(compact(a), compact(b)) })
 	}
+	if key == "environment" { // of the variables that share a name, ECS keeps the last
+		slices.Reverse(items)
+		items = slices.CompactFunc(items, func(a, b any) bool { return identityOf(a, "name") == identityOf(b, "name") })
+		slices.Reverse(items)
+	}
 	return items
 }
 
