@@ -67,7 +67,7 @@ func summary(results []engine.Result) string {
 		} else if detail == "" && len(r.Changes) > 0 {
 			detail = engine.Tally(r.Changes)
 			if r.Applied {
-				detail = strings.NewReplacer("to add", "added", "to change", "changed", "to replace", "replaced", "to delete", "deleted").Replace(detail)
+				detail = strings.NewReplacer("to add", "added", "to change", "changed", "to replace", "replaced", "to delete", "deleted", "to detach", "detached").Replace(detail)
 			}
 		} else if r.Receipt != nil {
 			detail = strings.TrimSuffix(describeReceipt(*r.Receipt)+"; "+r.Reason, "; ")

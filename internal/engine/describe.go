@@ -11,14 +11,24 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
+// detach is what a person is told of a deletion that only takes a resource out of its unit.
+const detach unit.Action = "detach"
+
+func shownAs(c unit.Change) unit.Action {
+	if c.Action == unit.Delete && c.Retained {
+		return detach
+	}
+	return c.Action
+}
+
 // Tally counts changes by action, the most harmful first: "1 to delete, 2 to add".
 func Tally(changes []unit.Change) string {
 	counts := map[unit.Action]int{}
 	for _, change := range changes {
-		counts[change.Action]++
+		counts[shownAs(change)]++
 	}
 	var parts []string
-	for _, action := range unit.Actions() {
+	for _, action := range append(unit.Actions(), detach) {
 		if counts[action] > 0 {
 			parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
 		}
@@ -50,7 +60,7 @@ func Describe(changes []unit.Change) []string {
 }
 
 func headline(c unit.Change) string {
-	verb := map[unit.Action]string{unit.Add: "+ add", unit.Modify: "~ change", unit.Replace: "± replace", unit.Delete: "- delete"}[c.Action]
+	verb := map[unit.Action]string{unit.Add: "+ add", unit.Modify: "~ change", unit.Replace: "± replace", unit.Delete: "- delete", detach: "- detach"}[shownAs(c)]
 	if c.Conditional {
 		verb = "± may replace"
 	}

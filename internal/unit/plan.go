@@ -48,7 +48,9 @@ type Change struct {
 	// Conditional marks a replacement that may turn out to be a change in place.
 	Conditional bool `json:"conditional,omitempty"`
 	// Harmless marks a deletion or replacement that is known to lose no data.
-	Harmless bool    `json:"harmless,omitempty"`
+	Harmless bool `json:"harmless,omitempty"`
+	// Retained marks a deletion or replacement that leaves the old resource in the account.
+	Retained bool    `json:"retained,omitempty"`
 	Note     string  `json:"note,omitempty"`
 	Fields   []Field `json:"fields,omitempty"`
 }

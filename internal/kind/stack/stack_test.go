@@ -423,6 +423,22 @@ func TestAFolderNeverNamesAStrangersStack(t *testing.T) {
 	})
 }
 
+func TestAnEmptyStackNameIsRefused(t *testing.T) {
+	files := map[string]string{"template.yaml": slowQueue, "samconfig.toml": "version = 0.1\n[default.deploy.parameters]\nstack_name = \"\"\n"}
+	scene.Play(t, sim.Options{}, files, func(s *scene.Scene) {
+		s.Run(2, "deploy --yes").Says("samconfig.toml:3", "name is empty")
+		s.Run(0, "sam deploy --stack-name given")
+	})
+}
+
+func TestARetainedVersionIsNotCalledDeleted(t *testing.T) {
+	play(t, twoFunctions, func(s *scene.Scene) {
+		s.Run(0, "deploy --yes")
+		s.Write("api/app.py", "API = 2\n")
+		s.Run(0, "deploy --yes").Says("1 to detach", `- detach ApiVersion`, "1 detached").Omits("to delete", "deleted")
+	})
+}
+
 func TestSavedPlans(t *testing.T) {
 	play(t, twoFunctions, func(s *scene.Scene) {
 		s.Run(0, "plan --out first.plan")

@@ -161,7 +161,7 @@ func (c *functionCheck) imageDigest(ctx context.Context, uri, running string) (s
 	reference, err := image.ParseReference(uri)
 	if err != nil {
 		c.gap("the image of %s is %s, which only CloudFormation can resolve", c.Resource, uri)
-		return "", nil
+		return "", nil //nolint:nilerr // the gap reports it
 	} else if reference.Digest != "" {
 		return reference.Digest, nil
 	}

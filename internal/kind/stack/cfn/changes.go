@@ -99,7 +99,7 @@ func describe(prefix string, r types.ResourceChange) unit.Change {
 	if change.Action == unit.Delete || change.Action == unit.Replace {
 		change.Harmless = slices.Contains(holdsNoData, change.Type)
 		if strings.HasSuffix(string(r.PolicyAction), "Retain") {
-			change.Note = "the old one is kept, outside the stack"
+			change.Retained, change.Note = true, "the old one is kept, outside the stack"
 		}
 	}
 	for _, detail := range r.Details {

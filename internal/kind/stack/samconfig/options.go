@@ -127,7 +127,7 @@ var options = []Option{
 	{Name: "signing-profiles", commands: publishes, arity: many, Refusal: "sign and package with sam package, then deploy its output with firstgo sam deploy -t"},
 	{Name: "output-template-file", commands: "p", set: path(func(s *Settings) *string { return &s.OutputTemplate }), Help: "the `file` to write (default: standard output)"},
 
-	{Name: "stack-name", commands: "d", set: text(func(s *Settings) *string { return &s.Stack }), Help: "the stack's `name`"},
+	{Name: "stack-name", commands: "d", set: setStack, Help: "the stack's `name`"},
 	{Name: "capabilities", commands: "d", arity: many, set: setCapabilities, Help: "what the template may do: `CAPABILITY...`"},
 	{Name: "tags", commands: "d", arity: many, set: setTags, Help: "the stack's tags: `KEY=VALUE...`"},
 	{Name: "notification-arns", commands: "d", arity: many, set: words(func(s *Settings) *[]string { return &s.Notifications }), Help: "SNS topics for the stack's events: `ARN...`"},
@@ -150,6 +150,14 @@ func text(field func(*Settings) *string) setter {
 		*field(s), err = v.Text()
 		return err
 	}
+}
+
+// setStack refuses an empty name, which a variable that was not set leaves behind, and which would pass for none.
+func setStack(s *Settings, v Setting, _ Query) (err error) {
+	if s.Stack, err = v.Text(); err == nil && s.Stack == "" {
+		return v.Invalid("the stack's name is empty")
+	}
+	return err
 }
 
 func path(field func(*Settings) *string) setter {
