@@ -121,7 +121,7 @@ func summaryOf(s string) Summary {
 	failure := diag.New("code", "%s", s).With(s)
 	return Summary{Environment: s, Warnings: []string{s}, Failure: failure, Units: []Unit{
 		{Unit: s, Status: unit.Failed, Error: failure, Changes: []unit.Change{{Action: unit.Delete, Resource: s}}},
-		{Unit: s + "2", Status: unit.Skipped, Reason: s, Evidence: unit.Evidence{Gaps: []string{s}}, Needs: []string{s}},
+		{Unit: "2" + s, Status: unit.Skipped, Reason: s, Evidence: unit.Evidence{Gaps: []string{s}}, Needs: []string{s}},
 	}}
 }
 
