@@ -23,6 +23,7 @@ import (
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/wait"
 )
 
 // Options says how to reach AWS. What is empty comes from the SDK's usual chain.
@@ -59,7 +60,7 @@ type Session struct {
 	config *aws.Config
 
 	// asking guards identity. It is held across a call, which those who queue must be able to give up on.
-	asking   chan struct{}
+	asking   wait.Turn
 	identity *Identity
 }
 
@@ -79,7 +80,7 @@ type relative struct {
 
 // NewSession returns a session. It does no I/O.
 func NewSession(o Options) *Session {
-	return &Session{options: o, asking: make(chan struct{}, 1), family: &family{client: NewClient(o.Stall, o.Dial), relatives: map[relative]*Session{}}}
+	return &Session{options: o, asking: wait.NewTurn(), family: &family{client: NewClient(o.Stall, o.Dial), relatives: map[relative]*Session{}}}
 }
 
 // Close drops idle connections.
@@ -139,7 +140,7 @@ func (s *Session) relative(parent *Session, o Options) *Session {
 	defer s.relativesMu.Unlock()
 	key := relative{parent, o.Region, o.Profile, o.Role, o.Account}
 	if s.relatives[key] == nil {
-		s.relatives[key] = &Session{options: o, asking: make(chan struct{}, 1), parent: parent, family: s.family}
+		s.relatives[key] = &Session{options: o, asking: wait.NewTurn(), parent: parent, family: s.family}
 	}
 	return s.relatives[key]
 }
@@ -157,12 +158,10 @@ func (s *Session) Config(ctx context.Context) (aws.Config, error) {
 
 // Identity asks AWS, once, whose credentials these are.
 func (s *Session) Identity(ctx context.Context) (Identity, error) {
-	select {
-	case s.asking <- struct{}{}:
-		defer func() { <-s.asking }()
-	case <-ctx.Done():
-		return Identity{}, ctx.Err()
+	if err := s.asking.Take(ctx); err != nil {
+		return Identity{}, err
 	}
+	defer s.asking.Release()
 	if s.identity == nil {
 		cfg, err := s.load(ctx)
 		if err != nil {

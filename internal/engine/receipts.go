@@ -19,8 +19,6 @@ func anyReceipt(unit.Receipt) bool { return true }
 
 func anyStatus(unit.Status) bool { return true }
 
-const timeLayout = "2006-01-02 15:04 MST"
-
 // recorded returns target's newest receipt, and its newest good one. Either may be nil.
 func (r *run) recorded(ctx context.Context, target unit.Target) (newest, lastGood *unit.Receipt, err error) {
 	lastGood, err = r.Store.Latest(ctx, target, func(receipt unit.Receipt) bool {
@@ -46,7 +44,7 @@ func (e *Engine) Status(ctx context.Context, selected []unit.Definition) []Resul
 			return err
 		}
 		if newest != nil && !good(*newest) {
-			j.result.Reason = "its last deploy failed, " + newest.Time.Format(timeLayout)
+			j.result.Reason = "its last deploy failed, " + report.Time(newest.Time)
 			report.Warn(ctx, "%s; for all of them, add --history", j.result.Reason)
 		}
 		if j.result.Receipt == nil {
@@ -114,7 +112,7 @@ func (e *Engine) Rollback(ctx context.Context, definition unit.Definition) []Res
 		if err != nil {
 			return err
 		}
-		report.Info(ctx, "going back to %s, deployed %s", previous.Applied.Version, previous.Time.Format(timeLayout))
+		report.Info(ctx, "going back to %s, deployed %s", previous.Applied.Version, report.Time(previous.Time))
 		j.request = unit.Request{Artifacts: previous.Applied.Artifacts, Restore: previous}
 		j.revision = &previous.Revision
 		return nil

@@ -176,7 +176,8 @@ func (p *Project) Below(here string) []unit.Definition {
 }
 
 func within(name, dir string) bool {
-	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
+	_, inside := unit.Within(dir, name)
+	return inside
 }
 
 // WithDependents returns units and all that need them, however indirectly.

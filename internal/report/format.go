@@ -32,6 +32,9 @@ func Duration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Round(time.Second).String())
 }
 
+// Time is a moment for people, to the minute.
+func Time(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") }
+
 // Path is a file's name for people: from the current folder, if that is shorter.
 func Path(name string) string {
 	if here, err := os.Getwd(); err == nil {

@@ -32,7 +32,7 @@ type S3 struct {
 
 // NewS3 returns the backend at a location. It does no I/O.
 func NewS3(session *cloud.Session, at Location) *S3 {
-	return &S3{bucket: &bucket{Location: at, session: session, connecting: make(chan struct{}, 1)}, id: rand.Text()}
+	return &S3{bucket: &bucket{Location: at, session: session, connecting: wait.NewTurn()}, id: rand.Text()}
 }
 
 // conflicts bounds the tries of a write that S3 refuses though nothing has changed.

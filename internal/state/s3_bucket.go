@@ -25,7 +25,7 @@ type bucket struct {
 	Location
 	session *cloud.Session
 
-	connecting chan struct{} // guards client and Owner until they are set
+	connecting wait.Turn // guards client and Owner until they are set
 	client     *s3.Client
 }
 
@@ -37,12 +37,10 @@ type object struct {
 
 // connect finds the bucket's region, once.
 func (b *bucket) connect(ctx context.Context) error {
-	select {
-	case b.connecting <- struct{}{}:
-		defer func() { <-b.connecting }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := b.connecting.Take(ctx); err != nil {
+		return err
 	}
+	defer b.connecting.Release()
 	if b.client != nil {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
+	"strings"
 )
 
 // Kind is how a family of units is found and declared. Neither step may use the
@@ -57,6 +58,17 @@ func (t Tree) Resolve(dir, name string) (string, bool) {
 	}
 	joined := path.Join(dir, filepath.ToSlash(name))
 	return joined, fs.ValidPath(joined)
+}
+
+// Within returns the slash path of name from dir, if it is dir or lies below it.
+func Within(dir, name string) (string, bool) {
+	switch {
+	case name == dir:
+		return ".", true
+	case dir == ".":
+		return name, true
+	}
+	return strings.CutPrefix(name, strings.TrimSuffix(dir, "/")+"/")
 }
 
 // Definition is a unit as its files describe it, before AWS is involved.

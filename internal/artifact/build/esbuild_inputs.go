@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/firstgo-dev/firstgo/internal/document"
+	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
 // scriptTrace finds the files that a bundle can be made of. It reads imports by
@@ -58,7 +59,7 @@ func (e *bundleBuild) scan(t *tracer) *scriptTrace {
 }
 
 func (s *scriptTrace) covered(name string) bool {
-	return slices.ContainsFunc(s.folders, func(dir string) bool { _, inside := within(dir, name); return inside })
+	return slices.ContainsFunc(s.folders, func(dir string) bool { _, inside := unit.Within(dir, name); return inside })
 }
 
 func (s *scriptTrace) folder(t *tracer, dir string) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/document"
+	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
 // reservedFlags would send esbuild's output elsewhere, or put the host's paths in it.
@@ -142,7 +143,7 @@ func (e *bundleBuild) outputFolder(outputs []api.OutputFile, out string) string 
 		})
 	}
 	for folder := range upward(path.Dir(module)) {
-		if rest, _ := within(folder, module); !written(module) && written(rest) {
+		if rest, _ := unit.Within(folder, module); !written(module) && written(rest) {
 			return folder
 		}
 	}

@@ -229,7 +229,7 @@ func (g *goTrace) source(t *tracer, name string, source []byte) {
 		}
 		inTree := false
 		for module := range upward(imported) {
-			rest, _ := within(module, imported)
+			rest, _ := unit.Within(module, imported)
 			for _, root := range g.roots[module] {
 				if dir := path.Join(root, rest); module != "." || t.isDir(dir) {
 					g.pkg(t, dir)

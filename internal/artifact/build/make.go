@@ -13,6 +13,7 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/document"
 	"github.com/firstgo-dev/firstgo/internal/proc"
+	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
 // makeSettings are the keys of Metadata that only a makefile build reads.
@@ -43,7 +44,7 @@ func newMake(s subject) (toolchain, error) {
 		return nil, err
 	}
 	var inside bool
-	if m.workDir, inside = within(m.root, workDir); !inside {
+	if m.workDir, inside = unit.Within(m.root, workDir); !inside {
 		return nil, s.at(document.Get(s.Metadata, "WorkingDirectory"),
 			diag.Input("bad-build-setting", "WorkingDirectory is outside %s, so make would write among your sources", s.OnDisk(m.root)).
 				Then("set Metadata.ProjectRootDirectory to a folder that holds both"))
@@ -95,7 +96,7 @@ func (m *makeBuild) trace(t *tracer) {
 	t.folder(m.root, nil)
 	t.file(m.file)
 	// From outside the copy, a Makefile can find its own neighbours.
-	if _, copied := within(m.root, m.file); !copied {
+	if _, copied := unit.Within(m.root, m.file); !copied {
 		if text, _ := m.text(m.file); strings.Contains(text, "MAKEFILE_LIST") {
 			t.through(m.file).folder(path.Dir(m.file), nil)
 		}
@@ -108,7 +109,7 @@ func (m *makeBuild) build(ctx context.Context, b *Builder) ([]archive.Source, er
 		if err := b.copy(ctx, root, archive.Spec{Sources: []archive.Source{part(m.OnDisk(m.root), "", nil)}, Omit: m.Omit}); err != nil {
 			return err
 		}
-		if below, copied := within(m.root, m.file); copied {
+		if below, copied := unit.Within(m.root, m.file); copied {
 			makefile = filepath.Join(root, below)
 		}
 		command := proc.Command{

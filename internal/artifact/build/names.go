@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
 // upward yields dir and each folder above it.
@@ -19,17 +21,6 @@ func upward(dir string) iter.Seq[string] {
 			at = path.Dir(at)
 		}
 	}
-}
-
-// within returns the path of name from dir, if it is dir or lies below it.
-func within(dir, name string) (string, bool) {
-	switch {
-	case name == dir:
-		return ".", true
-	case dir == ".":
-		return name, true
-	}
-	return strings.CutPrefix(name, dir+"/")
 }
 
 // relative returns the path that leads from dir to name.
@@ -49,7 +40,7 @@ func hasPrefix(name string, prefixes ...string) bool {
 // commonFolder returns the deepest folder that is, or holds, each of names.
 func commonFolder(names []string) string {
 	for dir := range upward(names[0]) {
-		if !slices.ContainsFunc(names, func(name string) bool { _, inside := within(dir, name); return !inside }) {
+		if !slices.ContainsFunc(names, func(name string) bool { _, inside := unit.Within(dir, name); return !inside }) {
 			return dir
 		}
 	}

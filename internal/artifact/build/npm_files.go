@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
 // unpacked is what `npm pack` leaves out of the package in dir. It is worked out
@@ -45,7 +47,7 @@ func (p *packList) leavesOut(name string, isDir bool) bool {
 		return true
 	}
 	if !isDir && alwaysPacked().MatchString(name) || slices.ContainsFunc(p.required, func(file string) bool {
-		_, leadsThere := within(name, file)
+		_, leadsThere := unit.Within(name, file)
 		return leadsThere
 	}) {
 		return false
@@ -87,7 +89,7 @@ func (p *packList) enters(folder string) bool {
 func (p *packList) ignored(name string, isDir bool) bool {
 	ignored := false
 	for _, folder := range slices.Backward(slices.Collect(upward(path.Dir(name)))) {
-		below, _ := within(folder, name)
+		below, _ := unit.Within(folder, name)
 		for _, rule := range p.rulesOf(folder) {
 			if (isDir || !rule.foldersOnly) && doublestar.MatchUnvalidated(rule.glob, strings.ToLower(below)) {
 				ignored = !rule.negated

@@ -10,6 +10,7 @@ import (
 
 	"github.com/firstgo-dev/firstgo/internal/artifact/archive"
 	"github.com/firstgo-dev/firstgo/internal/diag"
+	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
 // fresh returns a folder, good for this run, that fill has filled. work is away from
@@ -62,7 +63,7 @@ func (t *tracer) top(dir string) string {
 func (b *Builder) mirror(ctx context.Context, t *tracer, top, dir string) error {
 	sources := slices.DeleteFunc(t.sources(func(folder string) string { return relative(top, folder) }), func(source archive.Source) bool {
 		name, _ := t.locate(source.Path)
-		_, inside := within(top, name)
+		_, inside := unit.Within(top, name)
 		return !inside
 	})
 	return b.copy(ctx, dir, archive.Spec{Sources: sources, Omit: t.omit, Quiet: true})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/document"
+	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
 // Unbuilt says why the job's source, zipped as it is, would lack dependencies or
@@ -137,7 +138,7 @@ func (s subject) unbundled() string {
 		text, _ := s.text(file)
 		for _, match := range importedPath().FindAllStringSubmatch(text, -1) {
 			target := path.Join(path.Dir(file), match[1])
-			if _, inside := within(s.dir, target); !inside && s.withExtension(target, entryExtensions) != "" {
+			if _, inside := unit.Within(s.dir, target); !inside && s.withExtension(target, entryExtensions) != "" {
 				return relative(s.dir, file) + " imports " + match[1] + ", which is outside the folder"
 			}
 		}
@@ -152,7 +153,7 @@ func (s subject) unmade() string {
 	if err != nil || s.isFile(s.dir, "bootstrap") && !s.hasGoFiles(s.dir) {
 		return ""
 	}
-	if _, inside := within(s.dir, makefile); !inside || strings.Contains(s.dir, ".aws-sam/") {
+	if _, inside := unit.Within(s.dir, makefile); !inside || strings.Contains(s.dir, ".aws-sam/") {
 		return ""
 	}
 	if text, _ := s.text(makefile); strings.Contains(text, "build-"+s.logicalID()) || strings.Contains(text, "build-%") {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/firstgo-dev/firstgo/internal/diag"
 	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/wait"
 )
 
 // helperPatience bounds a credential helper, which may be waiting for a person to unlock a keychain.
@@ -30,7 +31,7 @@ type authenticator struct {
 	*shared
 	host string
 	// signingIn lets one request get a token for all that need it.
-	signingIn turn
+	signingIn wait.Turn
 
 	mu        sync.Mutex
 	challenge challenge
@@ -50,7 +51,7 @@ type grant struct {
 }
 
 func newAuthenticator(host string, s *shared) *authenticator {
-	return &authenticator{shared: s, host: host, signingIn: newTurn(), grants: map[string]grant{}}
+	return &authenticator{shared: s, host: host, signingIn: wait.NewTurn(), grants: map[string]grant{}}
 }
 
 // challenged takes note of a 401 to a request that carried used, and reports whether it can be answered.
@@ -86,10 +87,10 @@ func parseChallenge(line string) challenge {
 
 // header returns what to send as Authorization: nothing until the registry has asked.
 func (a *authenticator) header(ctx context.Context, base *url.URL, repository Reference, scopes []string) (string, error) {
-	if err := a.signingIn.take(ctx); err != nil {
+	if err := a.signingIn.Take(ctx); err != nil {
 		return "", err
 	}
-	defer a.signingIn.release()
+	defer a.signingIn.Release()
 	key := strings.Join(scopes, " ")
 	a.mu.Lock()
 	asked, held := a.challenge, a.grants[key]

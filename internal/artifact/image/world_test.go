@@ -1,14 +1,12 @@
 package image_test
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -24,6 +22,7 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/sandbox"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/ecrsim"
 	"github.com/firstgo-dev/firstgo/internal/sandbox/sim"
+	"github.com/firstgo-dev/firstgo/test/harness"
 	"github.com/firstgo-dev/firstgo/test/harness/imagetest"
 )
 
@@ -47,24 +46,7 @@ type world struct {
 	dial     cloud.Dialer
 	stall    time.Duration
 	cacheDir string
-	output   lockedBuffer
-}
-
-type lockedBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *lockedBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
+	output   harness.Buffer
 }
 
 // newWorld has the ECR repositories app and other.

@@ -133,22 +133,15 @@ func (s *scene) serve() string {
 
 type output struct {
 	*scene
-	mu   sync.Mutex
-	text bytes.Buffer
+	text harness.Buffer
 	took time.Duration
-}
-
-func (o *output) Write(data []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(data)
 }
 
 // run runs firstgo, which must end with this status.
 func (s *scene) run(status int, args ...string) *output {
 	s.Helper()
 	out, began := &output{scene: s}, time.Now()
-	got := cli.Run(s.Context(), args, cli.Console{Stdin: strings.NewReader(""), Stdout: out, Stderr: out, Signals: s.signals, Dial: s.box.Dial})
+	got := cli.Run(s.Context(), args, cli.Console{Stdin: strings.NewReader(""), Stdout: &out.text, Stderr: &out.text, Signals: s.signals, Dial: s.box.Dial})
 	if out.took = time.Since(began); got != status {
 		s.Fatalf("firstgo %s: exit status %d, want %d\n%s", strings.Join(args, " "), got, status, &out.text)
 	}

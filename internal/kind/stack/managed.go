@@ -12,6 +12,7 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/state"
 	"github.com/firstgo-dev/firstgo/internal/unit"
+	"github.com/firstgo-dev/firstgo/internal/wait"
 )
 
 // The names here are SAM's, so that either tool can use what the other made.
@@ -26,14 +27,12 @@ var bucketTemplate string
 
 // exclusively runs work while no other unit of the run works on a managed stack.
 func (t *Tools) exclusively(ctx context.Context, work func() error) error {
-	t.once.Do(func() { t.managing, t.buckets = make(chan struct{}, 1), map[*cloud.Session]string{} })
-	select {
-	case t.managing <- struct{}{}:
-		defer func() { <-t.managing }()
-		return work()
-	case <-ctx.Done():
-		return ctx.Err()
+	t.once.Do(func() { t.managing, t.buckets = wait.NewTurn(), map[*cloud.Session]string{} })
+	if err := t.managing.Take(ctx); err != nil {
+		return err
 	}
+	defer t.managing.Release()
+	return work()
 }
 
 // managedBucket returns SAM's bucket in this region, and creates it if there is none.

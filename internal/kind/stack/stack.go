@@ -21,6 +21,7 @@ import (
 	"github.com/firstgo-dev/firstgo/internal/kind/stack/template"
 	"github.com/firstgo-dev/firstgo/internal/report"
 	"github.com/firstgo-dev/firstgo/internal/unit"
+	"github.com/firstgo-dev/firstgo/internal/wait"
 )
 
 // Tools is what a run's stacks share.
@@ -33,7 +34,7 @@ type Tools struct {
 
 	once sync.Once
 	// managing is held while SAM's own stacks are made, so that parallel units make them once.
-	managing chan struct{}
+	managing wait.Turn
 	buckets  map[*cloud.Session]string
 }
 

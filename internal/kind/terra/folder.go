@@ -11,6 +11,7 @@ import (
 
 	"github.com/firstgo-dev/firstgo/internal/kind/terra/inputs"
 	"github.com/firstgo-dev/firstgo/internal/unit"
+	"github.com/firstgo-dev/firstgo/internal/wait"
 )
 
 // folder is what a run knows of one folder of code, whether or not its unit was selected.
@@ -24,9 +25,9 @@ type folder struct {
 	describe    func() description
 
 	// rewriting is held while a Terragrunt process may be refreshing the folder's working copy.
-	rewriting turn
+	rewriting wait.Turn
 	// initialising guards initialised, which says by choice of state whether init has succeeded.
-	initialising turn
+	initialising wait.Turn
 	initialised  map[string]bool
 
 	mu      sync.Mutex
@@ -56,7 +57,7 @@ func (r *Runner) folder(s source, dir string, isTerragrunt bool) *folder {
 	if r.folders[dir] == nil {
 		f := &folder{
 			runner: r, source: s, dir: dir, path: s.tree.OnDisk(dir), terragrunt: isTerragrunt,
-			rewriting: newTurn(), initialising: newTurn(), initialised: map[string]bool{},
+			rewriting: wait.NewTurn(), initialising: wait.NewTurn(), initialised: map[string]bool{},
 		}
 		f.defaultTool, f.describe, r.folders[dir] = sync.OnceValue(f.chooseTool), sync.OnceValue(f.readFiles), f
 	}

@@ -29,10 +29,10 @@ func (u *Unit) initialise(ctx context.Context, insist bool) error {
 		return err
 	}
 	f, key := u.folder, strings.Join(u.stateVariables(), " ")
-	if err := f.initialising.take(ctx, f.dir+" to be initialised"); err != nil {
+	if err := f.initialising.TakeShowing(ctx, f.dir+" to be initialised"); err != nil {
 		return err
 	}
-	defer f.initialising.release()
+	defer f.initialising.Release()
 	if succeeded, tried := f.initialised[key]; succeeded || (tried && !insist) {
 		return nil
 	}

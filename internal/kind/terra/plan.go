@@ -136,7 +136,7 @@ func (u *Unit) checkVariables(plan *tfjson.Plan) error {
 func (u *Unit) refuseRollback(to unit.Receipt) error {
 	refusal := diag.Input("terra-no-rollback", "a Terraform state cannot be rolled back, only changed by applying older code")
 	if to.Commit == "" {
-		return refusal.Then("restore the files as they were on %s, then deploy", to.Time.UTC().Format("2006-01-02 15:04 MST"))
+		return refusal.Then("restore the files as they were on %s, then deploy", report.Time(to.Time))
 	}
 	if to.Dirty {
 		refusal = refusal.With("that deployment also had changes that were not committed")

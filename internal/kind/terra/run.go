@@ -101,11 +101,11 @@ func (u *Unit) admit(ctx context.Context, c call) (started, ended func(), err er
 	var held []*folder
 	started = sync.OnceFunc(func() {
 		for _, f := range held {
-			f.rewriting.release()
+			f.rewriting.Release()
 		}
 	})
 	for _, f := range u.folder.rewritten() {
-		if err := f.rewriting.take(ctx, "another run in "+f.dir); err != nil {
+		if err := f.rewriting.TakeShowing(ctx, "another run in "+f.dir); err != nil {
 			started()
 			return nil, nil, err
 		}

@@ -15,19 +15,19 @@ func (u *Unit) generate(ctx context.Context) error {
 	}
 	stack := u.dependency(u.runner.folder(u.folder.source, dir, true))
 	f := stack.folder
-	if err := f.initialising.take(ctx, "the stack in "+f.label()+" to be generated"); err != nil {
+	if err := f.initialising.TakeShowing(ctx, "the stack in "+f.label()+" to be generated"); err != nil {
 		return err
 	}
-	defer f.initialising.release()
+	defer f.initialising.Release()
 	const generated = "stack generate"
 	if f.initialised[generated] {
 		return nil
 	}
 	// This may be Terragrunt's first run, and so its install.
-	if err := u.runner.warming.take(ctx, "another unit's tools to be installed"); err != nil {
+	if err := u.runner.warming.TakeShowing(ctx, "another unit's tools to be installed"); err != nil {
 		return err
 	}
-	defer u.runner.warming.release()
+	defer u.runner.warming.Release()
 	if _, err := stack.retry(ctx, call{verb: generated, args: []string{"stack", "generate"}, title: "generating the stack in " + f.label()}); err != nil {
 		return diag.From(err).With("the unit is generated from the terragrunt.stack.hcl in " + f.label())
 	}

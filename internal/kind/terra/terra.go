@@ -4,14 +4,13 @@
 package terra
 
 import (
-	"context"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/firstgo-dev/firstgo/internal/cloud"
 	"github.com/firstgo-dev/firstgo/internal/kind/terra/inputs"
-	"github.com/firstgo-dev/firstgo/internal/report"
+	"github.com/firstgo-dev/firstgo/internal/wait"
 )
 
 // The programs that are driven.
@@ -47,7 +46,7 @@ type Runner struct {
 	slots func() slots
 
 	// warming guards toolchains, and lets only one be installed at a time.
-	warming    turn
+	warming    wait.Turn
 	toolchains map[string]warmed
 
 	mu      sync.Mutex
@@ -61,7 +60,7 @@ type slots struct {
 
 // NewRunner returns a Runner. It does no I/O.
 func NewRunner(o Options) *Runner {
-	r := &Runner{Options: o, warming: newTurn(), toolchains: map[string]warmed{}, folders: map[string]*folder{}}
+	r := &Runner{Options: o, warming: wait.NewTurn(), toolchains: map[string]warmed{}, folders: map[string]*folder{}}
 	r.logDir = sync.OnceValues(r.makeLogDir)
 	r.slots = sync.OnceValue(func() slots {
 		count := slotsFor(memoryLimit(hostFiles()))
@@ -69,20 +68,3 @@ func NewRunner(o Options) *Runner {
 	})
 	return r
 }
-
-// turn is a mutex whose wait shows, and ends with the context.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-func (t turn) take(ctx context.Context, what string) error {
-	defer report.Start(ctx, "waiting for %s", what).End()
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (t turn) release() { <-t }

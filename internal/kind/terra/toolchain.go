@@ -80,10 +80,10 @@ func (u *Unit) warm(ctx context.Context) error {
 		return err
 	}
 	r, key := u.runner, digest(u.tool(), u.settings.Tool, u.settings.Env, u.folder.describe().versions)
-	if err := r.warming.take(ctx, "another unit's tools to be installed"); err != nil {
+	if err := r.warming.TakeShowing(ctx, "another unit's tools to be installed"); err != nil {
 		return err
 	}
-	defer r.warming.release()
+	defer r.warming.Release()
 	known, seen := r.toolchains[key]
 	if !seen {
 		known.err = u.identify(ctx)

@@ -9,7 +9,6 @@ import (
 	"os"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -69,7 +68,7 @@ type Outcome struct {
 
 // Try runs a command line, split at spaces, with more arguments after it.
 func (s *Scene) Try(line string, more ...string) Outcome {
-	var out lockedBuffer
+	var out harness.Buffer
 	started := time.Now()
 	status := cli.Run(context.Background(), append(strings.Fields(line), more...), cli.Console{
 		Stdin: strings.NewReader(""), Stdout: &out, Stderr: &out, Signals: s.Signals, Dial: s.Dial,
@@ -105,21 +104,4 @@ func (o Outcome) match(want bool, patterns []string) Outcome {
 		}
 	}
 	return o
-}
-
-type lockedBuffer struct {
-	mu     sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.Write(p)
-}
-
-func (b *lockedBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.buffer.String()
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
 // noteDependencies adds the folders of the dependency and dependencies blocks to the trace.
@@ -134,7 +136,7 @@ func (t *Tree) unitsAt(dir string) (dirs []string) {
 			stack = nested.stack
 		}
 		for _, u := range t.generate(stack) {
-			if _, below := relative(dir, u.dir); below {
+			if _, below := unit.Within(dir, u.dir); below {
 				dirs = append(dirs, u.dir)
 			}
 		}

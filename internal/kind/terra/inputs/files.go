@@ -62,7 +62,7 @@ func (f *files) absolute(name string) string { return path.Join(f.root, name) }
 // resolve returns the path in the tree of name, which starts at dir unless it is absolute.
 func (f *files) resolve(dir, name string) (string, bool) {
 	if path.IsAbs(name) || filepath.IsAbs(name) {
-		return relative(f.root, path.Clean(name))
+		return unit.Within(f.root, path.Clean(name))
 	}
 	joined := path.Join(dir, name)
 	return joined, joined != ".." && !strings.HasPrefix(joined, "../")
@@ -74,17 +74,6 @@ func childOf(dir, name string) string {
 		return name
 	}
 	return dir + "/" + name
-}
-
-// relative returns the path of name from dir, if name is dir or lies below it.
-func relative(dir, name string) (string, bool) {
-	switch {
-	case name == dir:
-		return ".", true
-	case dir == ".":
-		return name, true
-	}
-	return strings.CutPrefix(name, strings.TrimSuffix(dir, "/")+"/")
 }
 
 // origin returns the file that a stack copies to name, or else name itself.

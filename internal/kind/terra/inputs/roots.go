@@ -95,7 +95,7 @@ func (t *Tree) weigh(folder unit.Folder) (strength evidence) {
 			}
 		}
 	}
-	below, _ := relative(t.files.tree.Dir, folder.Path)
+	below, _ := unit.Within(t.files.tree.Dir, folder.Path)
 	for part := range strings.SplitSeq(below, "/") {
 		isSample := slices.Contains([]string{"example", "examples", "tests", "fixtures", "testdata"}, part)
 		if strength < ownBackend && part == "modules" || strength == runsAlone && isSample {

@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/firstgo-dev/firstgo/internal/unit"
 )
 
 const lockName = ".terraform.lock.hcl"
@@ -32,7 +34,7 @@ type workingCopy struct {
 // locate returns the paths in the tree that name may stand for, the unit's own first.
 func (w *workingCopy) locate(name string) (names []string) {
 	inModule, inside := w.files.resolve(w.dir, name)
-	if below, copied := relative(w.dir, inModule); inside && copied && w.dir != w.unitDir {
+	if below, copied := unit.Within(w.dir, inModule); inside && copied && w.dir != w.unitDir {
 		own := path.Join(w.unitDir, below)
 		if names = append(names, own); !path.IsAbs(name) && w.replaces(below) {
 			return names
